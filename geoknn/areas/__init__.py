@@ -1,0 +1,1 @@
+"""Figures per area, spread to the places inside them."""

@@ -1,0 +1,1 @@
+"""Attributes as extra axes of distance: their encoding and their learned scales."""

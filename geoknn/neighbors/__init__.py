@@ -1,0 +1,1 @@
+"""Compiled geodesy, search and weighting. Arrays in, arrays out."""
