@@ -1,0 +1,66 @@
+"""Sharing work among threads, in blocks short enough that Ctrl-C is answered at once."""
+
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from threading import Lock
+
+from geoknn.errors import GeoKNNError
+
+_BLOCK_SECONDS = 0.02
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads for scikit-learn's `n_jobs`: -1 is every core, -2 all but one, None one."""
+    if n_jobs == 0:
+        raise GeoKNNError("n_jobs cannot be 0. Give a number of threads, or -1 for every core.")
+    n_jobs = n_jobs or 1
+    return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+
+
+@cache
+def _cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def in_blocks(
+    work: Callable[[slice], object], size: int, n_jobs: int | None = -1, first_block: int = 256
+) -> None:
+    """Call `work` on slices that cover ``range(size)``, from several threads if there is enough.
+
+    Blocks grow from `first_block` while they are quick, so cheap work has little overhead and
+    costly work stays evenly shared. Threads last for one call, which keeps forking safe.
+    """
+    threads = min(thread_count(n_jobs), -(-size // first_block))
+    taken, lock = 0, Lock()
+
+    def take_blocks() -> None:
+        nonlocal taken
+        step = first_block
+        try:
+            while True:
+                with lock:
+                    fair_share = -(-(size - taken) // (threads * first_block)) * first_block
+                    block = slice(taken, min(taken + min(step, fair_share), size))
+                    taken = block.stop
+                if block.start >= size:
+                    return
+                began = time.perf_counter()
+                work(block)
+                quick = time.perf_counter() - began < _BLOCK_SECONDS
+                step = step * 4 if quick else max(step // 2, first_block)
+        finally:
+            with lock:
+                taken = size
+
+    if threads == 1:
+        take_blocks()
+    elif threads > 1:
+        with ThreadPoolExecutor(threads - 1) as pool:
+            others = [pool.submit(take_blocks) for _ in range(threads - 1)]
+            take_blocks()
+            for other in others:
+                other.result()

@@ -1,0 +1,194 @@
+"""Eight float64 values that numba computes on at once, with the ordinary operators.
+
+The search handles eight neighbouring places together, one in each lane. Left to itself LLVM
+vectorises few of those loops; this type makes them vector code on any processor. Numbers mix
+freely with lanes, and comparisons give a mask for `where`, `any_of`, ``&`` and ``|``.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+
+Lanes: TypeAlias = Any
+Mask: TypeAlias = Any
+
+# Kernels allocate nothing, so they skip reference counts, on which threads would contend.
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+inlined: Any = njit(
+    error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
+_BITS = ir.VectorType(ir.IntType(1), LANES)
+
+
+class _Vector(types.Type):
+    pass
+
+
+_lanes, _mask = _Vector("lanes"), _Vector("mask")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Vector) -> None:
+        super().__init__(manager, kind, _DOUBLES if kind == _lanes else _BITS)
+
+
+def _operation(function: Any, arity: int, result: Any, emit: Callable[..., Any]) -> None:
+    """Teach numba `function` on vectors, spreading plain numbers over all the lanes."""
+
+    def typed(*kinds: Any) -> Any:
+        known = all(isinstance(kind, _Vector | types.Number) for kind in kinds)
+        return result if known and any(isinstance(kind, _Vector) for kind in kinds) else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_spread(context, builder, *pair) for pair in pairs))
+
+    typers = {1: lambda a: typed(a), 2: lambda a, b: typed(a, b), 3: lambda a, b, c: typed(a, b, c)}
+    type_callable(function)(lambda _: typers[arity])
+    lower_builtin(function, _Vector, *[types.Any] * (arity - 1))(lower)
+    if arity == 2:
+        lower_builtin(function, types.Number, _Vector)(lower)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if isinstance(kind, _Vector):
+        return value
+    number = context.cast(builder, value, kind, types.float64)
+    first = builder.insert_element(_DOUBLES(ir.Undefined), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _defined(arity: int, result: Any, emit: Callable[..., Any]) -> Any:
+    def compiled_only() -> None:
+        raise TypeError("Lanes exist only inside compiled kernels.")
+
+    _operation(compiled_only, arity, result, emit)
+    return compiled_only
+
+
+def _llvm(name: str, result: Any = _DOUBLES) -> Callable[..., Any]:
+    def emit(builder: Any, *values: Any) -> Any:
+        kind = ir.FunctionType(result, [value.type for value in values])
+        declared = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
+        return builder.call(declared, values)
+
+    return emit
+
+
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
+
+
+def _compare(sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(sign, a, b)
+
+
+def _pick(sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, a, b), a, b)
+
+
+def _any_bit(builder: Any, mask: Any) -> Any:
+    byte = ir.IntType(LANES)
+    return builder.icmp_unsigned("!=", builder.bitcast(mask, byte), byte(0))
+
+
+def _least(builder: Any, lanes: Any) -> Any:
+    for step in (4, 2, 1):
+        partners = ir.VectorType(ir.IntType(32), LANES)([lane ^ step for lane in range(LANES)])
+        lanes = _pick("<")(builder, lanes, builder.shuffle_vector(lanes, lanes, partners))
+    return builder.extract_element(lanes, ir.IntType(32)(0))
+
+
+def _two_to(builder: Any, whole: Any) -> Any:
+    # Adding 2**52 leaves the biased exponent in the low bits, ready to be shifted into place.
+    biased = builder.bitcast(builder.fadd(whole, _DOUBLES([2.0**52 + 1023] * LANES)), _INTEGERS)
+    return builder.bitcast(builder.shl(biased, _INTEGERS([52] * LANES)), _DOUBLES)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _operation(getattr(operator, _name), 2, _lanes, _arithmetic(_instruction))
+    _operation(getattr(operator, f"i{_name}"), 2, _lanes, _arithmetic(_instruction))
+for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
+    _operation(getattr(operator, _name), 2, _mask, _compare(_sign))
+_operation(operator.and_, 2, _mask, ir.IRBuilder.and_)
+_operation(operator.or_, 2, _mask, ir.IRBuilder.or_)
+_operation(operator.neg, 1, _lanes, ir.IRBuilder.fneg)
+_operation(abs, 1, _lanes, _llvm("fabs"))
+
+sqrt = _defined(1, _lanes, _llvm("sqrt"))
+floor = _defined(1, _lanes, _llvm("floor"))
+raised = _defined(2, _lanes, _llvm("pow"))
+minimum = _defined(2, _lanes, _pick("<"))
+maximum = _defined(2, _lanes, _pick(">"))
+where = _defined(3, _lanes, ir.IRBuilder.select)
+any_of = _defined(1, types.boolean, _any_bit)
+least = _defined(1, types.float64, _least)
+two_to = _defined(1, _lanes, _two_to)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    start = context.make_array(signature.args[0])(context, builder, values[0]).data
+    row = context.cast(builder, values[1], signature.args[1], types.intp)
+    first = builder.gep(start, [builder.mul(row, row.type(LANES))])
+    return builder.bitcast(first, _DOUBLES.as_pointer())
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """The same number in every lane."""
+    return _lanes(number), lambda context, builder, _, values: _spread(
+        context, builder, values[0], number
+    )
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any) -> Any:
+    """A row of a contiguous float64 array of shape (rows, LANES)."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=8)
+
+    return _lanes(array, row), lower
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
+    """Write a row of a contiguous float64 array of shape (rows, LANES)."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, signature, values), align=8)
+
+    return types.void(array, row, _lanes), lower
+
+
+@inlined
+def series(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
+    """The polynomial with these coefficients, constant term first."""
+    total = splat(coefficients[-1])
+    for term in range(len(coefficients) - 2, -1, -1):
+        total = total * x + coefficients[term]
+    return total
+
+
+_LN2 = 0.6931471805599453
+_EXP = tuple(1 / math.factorial(n) for n in range(12))
+
+
+@inlined
+def decay(x: Lanes) -> Lanes:
+    """exp(-x) for x >= 0, to 14 digits."""
+    x = minimum(x, 700.0)
+    halvings = floor(x * (1 / _LN2) + 0.5)
+    return series(halvings * _LN2 - x, _EXP) * two_to(-halvings)

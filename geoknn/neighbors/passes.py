@@ -1,0 +1,145 @@
+"""Passes over a block of places: find, weigh, and hand over what each caller needs."""
+
+import numpy as np
+
+from geoknn.columns import Floats, Integers
+from geoknn.neighbors.lanes import LANES, inlined, kernel, load, splat, sqrt, store, where
+from geoknn.neighbors.search import Search, clear_ladder, climb, find
+from geoknn.neighbors.tree import Tree
+from geoknn.neighbors.weighting import Rule, weigh
+
+
+@kernel
+def fill_means(
+    tree: Tree,
+    search: Search,
+    rule: Rule,
+    points: Floats,
+    rows: Integers,
+    values: Floats,
+    means: Floats,
+    nearest: Floats,
+) -> None:
+    """Each place's weighted mean of every column of the sites' values, and its nearest distance."""
+    result = search.packet
+    for first in range(0, len(rows), LANES):
+        packet_rows = rows[first : first + LANES]
+        size = find(tree, search, points, packet_rows)
+        total = weigh(tree, search, size, rule)
+        for column in range(values.shape[1]):
+            weighted = splat(0)
+            for entry in range(size):
+                weighted += load(search.weights, entry) * values[search.sites[entry], column]
+            store(result, 0, weighted / total)
+            for lane, row in enumerate(packet_rows):
+                means[row, column] = result[0, lane]
+        store(result, 0, sqrt(load(search.ladder, 0)))
+        for lane, row in enumerate(packet_rows):
+            nearest[row] = result[0, lane]
+
+
+@kernel
+def fill_lists(
+    tree: Tree,
+    search: Search,
+    rule: Rule,
+    points: Floats,
+    rows: Integers,
+    own_sites: Integers,
+    stand_ins: Integers,
+    starts: Integers,
+    sites: Integers,
+    distances: Floats,
+    weights: Floats,
+) -> int:
+    """List each place's sites, distances and weights, while there is room; give the places done.
+
+    If `own_sites` is not empty, each place's own site is replaced by its stand-in (the site less
+    the place's own row), or left out where the stand-in is -1.
+    """
+    end = starts[0] = 0
+    for first in range(0, len(rows), LANES):
+        packet_rows = rows[first : first + LANES]
+        size = find(tree, search, points, packet_rows)
+        if end + (size + 1) * len(packet_rows) > len(sites):
+            return first
+        if len(own_sites):
+            size = _leave_out(tree, search, size, packet_rows, own_sites, stand_ins)
+        if search.unfilled:
+            store(search.packet, 0, 1 / weigh(tree, search, size, rule))
+        else:
+            _take_all_within_margin(search, size)
+        for lane in range(len(packet_rows)):
+            for entry in range(size):
+                weight = search.weights[entry, lane]
+                sites[end], distances[end] = search.sites[entry], search.distances2[entry, lane]
+                weights[end] = weight * search.packet[0, lane]
+                end += weight > 0
+            starts[first + lane + 1] = end
+    return len(rows)
+
+
+@inlined
+def _leave_out(
+    tree: Tree, search: Search, size: int, rows: Integers, own_sites: Integers, stand_ins: Integers
+) -> int:
+    found = size
+    for lane, row in enumerate(rows):
+        for entry in range(found):
+            if search.sites[entry] == own_sites[row]:
+                search.distances2[entry, lane] = np.inf
+        if stand_ins[row] >= 0:
+            search.sites[size] = stand_ins[row]
+            store(search.distances2, size, splat(np.inf))
+            search.distances2[size, lane] = 0
+            size += 1
+    clear_ladder(search)
+    for entry in range(size):
+        climb(tree, search, search.sites[entry], load(search.distances2, entry))
+    return size
+
+
+@inlined
+def _take_all_within_margin(search: Search, size: int) -> None:
+    store(search.packet, 0, splat(1))
+    for entry in range(size):
+        within = load(search.distances2, entry) <= search.margin**2
+        store(search.weights, entry, where(within, 1.0, 0.0))
+
+
+@kernel
+def fill_nearest(
+    tree: Tree,
+    search: Search,
+    points: Floats,
+    rows: Integers,
+    members: Integers,
+    member_starts: Integers,
+    distances: Floats,
+    nearest: Integers,
+) -> None:
+    """Each place's k nearest rows in order. Of rows equally far, the earlier comes first."""
+    ladder, k = search.ladder, len(search.ladder)
+    for first in range(0, len(rows), LANES):
+        packet_rows = rows[first : first + LANES]
+        size = find(tree, search, points, packet_rows)
+        for entry in range(size):
+            distance2, rank = load(search.distances2, entry), splat(0)
+            for rung in range(k):
+                rank += where(load(ladder, rung) < distance2, 1.0, 0.0)
+            store(search.weights, entry, rank)
+        for lane, row in enumerate(packet_rows):
+            slots = nearest[row]
+            for slot in range(k):
+                distances[row, slot], slots[slot] = np.sqrt(ladder[slot, lane]), -1
+            for entry in range(size):
+                best = int(search.weights[entry, lane])
+                if best == k:
+                    continue
+                start, end = member_starts[search.sites[entry]], member_starts[search.sites[entry] + 1]
+                for seat, member in enumerate(members[start : min(end, start + k - best)]):
+                    slot = best + seat
+                    while member >= 0 and slot < k and ladder[slot, lane] == ladder[best, lane]:
+                        if slots[slot] < 0 or member < slots[slot]:
+                            slots[slot], member = member, slots[slot]
+                        slot += 1

@@ -1,0 +1,216 @@
+"""Which polygon holds a place, and evenly spread places inside a polygon.
+
+Both work along parallels: a line of latitude is inside a polygon between its odd and even
+crossings of the outline, whatever holes and islands the polygon has.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from geoknn.columns import Floats, Integers
+
+ON_EDGE = 1e-8
+"""Degrees, about a millimetre: a place this near an outline is in it, whatever the rounding."""
+
+_GOLDEN = (5**0.5 - 1) / 2
+_MIDDLE = 0.50001  # Not quite a half, which would fall in the gap between two equal islands.
+
+
+class Edges(NamedTuple):
+    """The outlines of some polygons, with each one's inside to the left of its edges."""
+
+    ends: Floats  # (edges, 4): lon, lat of the start and of the end
+    first: Integers  # (polygons + 1,): where each polygon's edges begin
+    bounds: Floats  # (polygons, 4): west, south, east, north
+
+
+class Lists(NamedTuple):
+    """Many lists in one array: list `i` is ``items[first[i]:first[i + 1]]``."""
+
+    items: Integers
+    first: Integers
+
+
+class PolygonIndex(NamedTuple):
+    """A grid that lists the polygons near a place, and bands that list their edges there."""
+
+    edges: Edges
+    meridians: Floats
+    parallels: Floats
+    cells: Lists
+    first_band: Integers
+    bands: Lists
+
+
+def index_polygons(edges: Edges, priority: Integers) -> PolygonIndex:
+    """Index polygons. Where several hold a place, the one earliest in `priority` gets it."""
+    west, south, east, north = (edges.bounds + ON_EDGE * np.array([-1, -1, 1, 1])).T
+    # Grid lines follow the polygons, so that a far island does not crowd the rest into one cell.
+    levels = np.linspace(0, 1, 3 * int(len(west) ** 0.5) + 2)
+    meridians = np.quantile(np.r_[west, east], levels)
+    parallels = np.quantile(np.r_[south, north], levels)
+    strip, row = _ranges(*np.searchsorted(parallels, [south[priority], north[priority]]))
+    polygon = priority[strip]
+    strip, column = _ranges(*np.searchsorted(meridians, [west, east])[:, polygon])
+    side = len(levels) + 1
+    cells = _lists(row[strip] * side + column, polygon[strip], side * side)
+
+    # As many bands as leave each edge in two or three of them.
+    low, high = np.sort(edges.ends[:, 1::2], axis=1).T
+    counts = np.diff(edges.first)
+    climb = np.add.reduceat(high - low + 2 * ON_EDGE, edges.first[:-1])
+    band_counts = np.ceil(2 * counts * (north - south) / climb).clip(1, counts).astype(np.int64)
+    first_band = np.r_[0, np.cumsum(band_counts)]
+    owner = np.repeat(np.arange(len(counts)), counts)
+    height = np.array([low - ON_EDGE, high + ON_EDGE]) - edges.bounds[owner, 1]
+    reach = height * (band_counts / (edges.bounds[:, 3] - edges.bounds[:, 1]))[owner]
+    edge, band = _ranges(*first_band[owner] + reach.astype(int).clip(0, band_counts[owner] - 1))
+    bands = _lists(band, edge, first_band[-1])
+    return PolygonIndex(edges, meridians, parallels, cells, first_band, bands)
+
+
+def _ranges(low: Integers, high: Integers) -> tuple[Integers, Integers]:
+    """Every whole number from each `low` to its `high` inclusive, after the range it is from."""
+    lengths = high - low + 1
+    source = np.repeat(np.arange(len(low)), lengths)
+    return source, np.arange(len(source)) + (high + 1 - np.cumsum(lengths))[source]
+
+
+def _lists(keys: Integers, items: Integers, count: int) -> Lists:
+    first = np.r_[0, np.cumsum(np.bincount(keys, minlength=count))]
+    return Lists(items[np.argsort(keys, kind="stable")], first)
+
+
+@njit(cache=True, nogil=True)
+def locate(index: PolygonIndex, lon: Floats, lat: Floats, found: Integers) -> None:
+    """Write the polygon that holds each place into `found`, or -1.
+
+    Polygons that straddle the antimeridian run past 180°, so a place is tried both ways round.
+    """
+    for i in range(len(lon)):
+        east = lon[i] - 360 if lon[i] >= 180 else lon[i] + 360 if lon[i] < -180 else lon[i]
+        found[i] = -1
+        for turn in (0.0, 360.0):
+            x, y = east + turn, lat[i]
+            if found[i] >= 0 or not (x <= index.meridians[-1] and y <= index.parallels[-1]):
+                break
+            cell = _rank(index.parallels, y) * (len(index.meridians) + 1)
+            cell += _rank(index.meridians, x)
+            for slot in range(index.cells.first[cell], index.cells.first[cell + 1]):
+                if _holds(index, index.cells.items[slot], x, y):
+                    found[i] = index.cells.items[slot]
+                    break
+
+
+@njit(inline="always")
+def _rank(ascending: Floats, value: float) -> int:
+    """How many items are below `value`: `np.searchsorted`, with no branch to mispredict."""
+    low, size = 0, len(ascending)
+    while size > 1:
+        half = size >> 1
+        low += half * (ascending[low + half - 1] < value)
+        size -= half
+    return low + (ascending[low] < value)
+
+
+@njit(inline="always")
+def _holds(index: PolygonIndex, polygon: int, x: float, y: float) -> bool:
+    bounds, ends = index.edges.bounds, index.edges.ends
+    south, north = bounds[polygon, 1], bounds[polygon, 3]
+    if min(x - bounds[polygon, 0], bounds[polygon, 2] - x, y - south, north - y) < -ON_EDGE:
+        return False
+    count = index.first_band[polygon + 1] - index.first_band[polygon]
+    band = min(max(int((y - south) * (count / (north - south))), 0), count - 1)
+    band += index.first_band[polygon]
+    inside = False
+    for slot in range(index.bands.first[band], index.bands.first[band + 1]):
+        edge = index.bands.items[slot]
+        x0, y0, x1, y1 = ends[edge, 0] - x, ends[edge, 1] - y, ends[edge, 2] - x, ends[edge, 3] - y
+        cross = x0 * y1 - x1 * y0
+        on_line = abs(cross) <= ON_EDGE * (abs(x1 - x0) + abs(y1 - y0))
+        if on_line and max(min(x0, x1), -max(x0, x1), min(y0, y1), -max(y0, y1)) <= ON_EDGE:
+            return True
+        inside ^= ((y0 > 0) != (y1 > 0)) & ((cross > 0) == (y1 > y0))
+    return inside
+
+
+def spread(edges: Edges, count: int) -> tuple[Floats, Floats]:
+    """Longitudes and latitudes, (polygons, count), that each stand for an equal share of surface.
+
+    They are a golden-ratio lattice, which stays even however it is stretched: one coordinate
+    picks the parallel with that share of the polygon to its south, the other a place along it.
+    """
+    polygons = len(edges.bounds)
+    owner = np.repeat(np.arange(polygons), np.diff(edges.first))
+    south, north = edges.bounds[:, 1], edges.bounds[:, 3]
+    # Slabs end at every vertex, so no island is missed, and are thin, so each is near a rectangle.
+    cuts = np.r_[edges.ends[:, 1], np.linspace(south, north, 65, axis=1)[:, 1:-1].ravel()]
+    owner = np.r_[owner, np.repeat(np.arange(polygons), 63)]
+    order = np.lexsort((cuts, owner))
+    first_cut = np.searchsorted(owner[order], np.arange(polygons + 1))
+    lon, lat = np.empty((2, polygons, count))
+    _spread(edges, cuts[order], first_cut, np.empty(len(cuts)), lon, lat)
+    return lon, lat
+
+
+@njit(cache=True, nogil=True)
+def _spread(
+    edges: Edges, cuts: Floats, first_cut: Integers, scratch: Floats, lon: Floats, lat: Floats
+) -> None:
+    count = lon.shape[1]
+    for polygon in range(len(lon)):
+        ends = edges.ends[edges.first[polygon] : edges.first[polygon + 1]]
+        levels = cuts[first_cut[polygon] : first_cut[polygon + 1]]
+        south_of = scratch[: len(levels)]
+        _surface_south_of(levels, ends, south_of)
+        for i in range(count):
+            share = south_of[-1] * (i + _MIDDLE) / count
+            slab = _rank(south_of, share) - 1
+            part = (share - south_of[slab]) / (south_of[slab + 1] - south_of[slab])
+            lat[polygon, i] = levels[slab] + part * (levels[slab + 1] - levels[slab])
+        for i in range(count):
+            along = (_MIDDLE + (i - (count - 1) / 2) * _GOLDEN) % 1
+            lon[polygon, i] = _along_parallel(ends, lat[polygon, i], along, scratch)
+
+
+@njit(inline="always")
+def _crossing(ends: Floats, edge: int, y: float) -> float:
+    x0, y0, x1, y1 = ends[edge, 0], ends[edge, 1], ends[edge, 2], ends[edge, 3]
+    return x0 + (x1 - x0) * (y - y0) / (y1 - y0)
+
+
+@njit(inline="always")
+def _surface_south_of(levels: Floats, ends: Floats, surface: Floats) -> None:
+    surface[:] = 0.0
+    for edge in range(len(ends)):
+        y0, y1 = ends[edge, 1], ends[edge, 3]
+        for slab in range(_rank(levels, min(y0, y1)), _rank(levels, max(y0, y1))):
+            x = _crossing(ends, edge, (levels[slab] + levels[slab + 1]) / 2) - ends[0, 0]
+            surface[slab + 1] += x if y1 > y0 else -x
+    for slab in range(len(levels) - 1):
+        height = np.sin(np.radians(levels[slab + 1])) - np.sin(np.radians(levels[slab]))
+        surface[slab + 1] = surface[slab] + abs(surface[slab + 1]) * height
+
+
+@njit(inline="always")
+def _along_parallel(ends: Floats, y: float, share: float, crossings: Floats) -> float:
+    """The longitude with `share` of the polygon's width at latitude `y` to its west."""
+    found = 0
+    for edge in range(len(ends)):
+        if (ends[edge, 1] > y) != (ends[edge, 3] > y):
+            x, slot = _crossing(ends, edge, y), found
+            while slot and crossings[slot - 1] > x:
+                crossings[slot] = crossings[slot - 1]
+                slot -= 1
+            crossings[slot] = x
+            found += 1
+    left = 0.0
+    for entry in range(0, found, 2):
+        left += share * (crossings[entry + 1] - crossings[entry])
+    for entry in range(0, found, 2):
+        if crossings[entry] + left <= crossings[entry + 1]:
+            return crossings[entry] + left
+        left -= crossings[entry + 1] - crossings[entry]
+    return np.nan
