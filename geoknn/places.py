@@ -46,9 +46,20 @@ def find_coordinates(
         if east and north:
             raise GeoKNNError(
                 f"Any of {sample_of(east + north)} could be the coordinates. "
-                "Name the two to use with coordinates."
+                f"Name the two to use, as in coordinates={east[0], north[0]}."
             )
     return None
+
+
+def is_degrees(column: Hashable) -> bool:
+    """Whether a column calls itself a longitude or a latitude."""
+    return any(folded(column) in names for names in _DEGREE_NAMES)
+
+
+def crs_of_columns(east_column: Hashable, east: Floats, crs: Any) -> Any:
+    """`crs`, unless it is a grid and the columns are degrees by both name and size."""
+    in_degrees = is_degrees(east_column) and not (np.abs(east) > 360).any()
+    return None if in_degrees and crs is not None and not as_crs(crs).is_geographic else crs
 
 
 def place_columns(frame: pd.DataFrame, coordinates: Coordinates = "auto") -> list[Hashable]:
@@ -82,11 +93,7 @@ def lonlat(
                 "Name them with coordinates, or pass coordinates=None for data with no places."
             )
         east, north = (as_numbers(places[name], f"Column {name!r}") for name in names)
-        # Columns that call themselves longitude are degrees, whatever grid the fit was in.
-        in_degrees = folded(names[0]) in _DEGREE_NAMES[0] and not (np.abs(east) > 360).any()
-        if in_degrees and crs is not None and not as_crs(crs).is_geographic:
-            crs = None
-        return to_degrees(east, north, crs)
+        return to_degrees(east, north, crs_of_columns(names[0], east, crs))
     array = np.asarray(places)
     if array.ndim != 2 or array.shape[1] < 2:
         raise GeoKNNError(

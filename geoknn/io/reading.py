@@ -1,24 +1,245 @@
-"""Reading a file into a table."""
+"""Reading a file into a typed table."""
 
+import re
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from geoknn.places import WGS84, Coordinates, find_coordinates
+from geoknn.columns import find_column
+from geoknn.errors import GeoKNNError, check_choice, notices_once, sample_of
+from geoknn.io import tables
+from geoknn.io.cells import FORMULA, Notation, as_text
+from geoknn.io.geometry import Locator, find_place_columns, points_at
+from geoknn.io.paths import STANDARD_STREAM
+from geoknn.io.storage import Storage
+from geoknn.places import Coordinates, as_crs
+
+_HEAD_ROWS = 2_000
+_OPTION = re.compile(r"\b(coordinates|crs|decimal|encoding|layer)=('[^']*'|\([^)]*\)|None)")
 
 
-def read(path: str | Path, *, coordinates: Coordinates = "auto", crs: Any = None) -> pd.DataFrame:
-    """Read a clean CSV, GeoParquet or GDAL file."""
-    name = str(path).removesuffix(".gz")
-    if name.endswith(".parquet"):
-        return gpd.read_parquet(path)
-    if not name.endswith(".csv"):
-        return gpd.read_file(path)
-    table = pd.read_csv(path, sep=None, engine="python")
-    names = find_coordinates(table.columns, coordinates, crs)
-    if names is None:
-        return table
-    points = gpd.points_from_xy(table[names[0]], table[names[1]])
-    return gpd.GeoDataFrame(table, geometry=points, crs=crs or WGS84)
+@notices_once()
+def read(
+    path: str | Path,
+    *,
+    coordinates: Coordinates = "auto",
+    crs: Any = None,
+    layer: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV file, a workbook, Parquet, or a spatial file, as it was saved.
+
+    Returns a GeoDataFrame if the file has geometry, WKT or coordinate columns, and otherwise a
+    DataFrame. Numbers, booleans and ISO dates get their types; codes such as 01001 stay text.
+
+    Parameters
+    ----------
+    path : str or Path
+        ``"-"`` reads CSV from standard input.
+    coordinates : "auto", (east, north), the name of a WKT column, or None
+        ``"auto"`` goes by the columns' names. None makes no places from columns.
+    crs : optional
+        The CRS of the places, which overrides the file's. WGS84 if neither gives one.
+    layer : str, optional
+        The layer of a GeoPackage or a zip, or the sheet of a workbook.
+    encoding : str, optional
+        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+    decimal : "." or ",", optional
+        Needed only where nothing tells whether ``1,234`` is about one or about a thousand.
+
+    >>> file = getfixture("tmp_path") / "towns.csv"
+    >>> _ = file.write_text("code;lon;lat;income\\n01001;4,93;46,15;25 820 €\\n", "cp1252")
+    >>> read(file)
+        code   lon    lat  income            geometry
+    0  01001  4.93  46.15   25820  POINT (4.93 46.15)
+    """
+    source = Source(
+        path, coordinates=coordinates, crs=crs, layer=layer, encoding=encoding, decimal=decimal
+    )
+    with source.explained():
+        stored = source.storage.whole()
+        guessed = {
+            name: source.notation.guess(name, stored[name])
+            for name in stored.column_names
+            if name not in source.locator.columns
+            and not (source.storage.has_types and tables.is_text(stored[name]))
+        }
+        return source.assemble(guessed, with_places=bool(source.locator.columns))
+
+
+@dataclass
+class Source:
+    """An input file with the options of `read`. It is opened on first use.
+
+    With a `prefix`, such as ``"at-"`` or ``""``, errors name flags (``--at-crs``), not keywords.
+    """
+
+    path: str | Path
+    _: KW_ONLY
+    coordinates: Coordinates | str = "auto"
+    crs: Any = None
+    layer: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    prefix: str | None = None
+
+    def __post_init__(self) -> None:
+        self.label = "standard input" if str(self.path) == STANDARD_STREAM else str(self.path)
+        with self.explained():
+            self.crs = None if self.crs is None else as_crs(self.crs)
+            if self.decimal is not None:
+                check_choice("decimal", self.decimal, (".", ","))
+
+    @cached_property
+    def storage(self) -> Storage:
+        """The rows as stored."""
+        with self.explained():
+            return Storage(self.path, self.label, self.layer, self.encoding)
+
+    @cached_property
+    def notation(self) -> Notation:
+        """How the file writes numbers."""
+        head = self.storage.first[:_HEAD_ROWS]
+        return Notation(self.label, head, self.decimal, self.storage.semicolons)
+
+    @cached_property
+    def locator(self) -> Locator:
+        """Where the file keeps its places."""
+        with self.explained():
+            columns = find_place_columns(self.notation.head, self.coordinates, self.crs)
+        return Locator(columns, self.crs, self.notation)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns, as typed."""
+        return self.storage.first.column_names
+
+    @notices_once()
+    def table(
+        self, numbers: Iterable[str] = (), attributes: Iterable[str] = (), *, places: bool = True
+    ) -> pd.DataFrame:
+        """The whole file: a GeoDataFrame, or with ``places=False`` a DataFrame.
+
+        Columns in `numbers` must hold numbers, and those in `attributes` get the type that
+        their cells have. Other columns are not parsed, so nothing in them can stop a command.
+        """
+        with self.explained():
+            numbers, attributes = (
+                [find_column(self.columns, name) for name in names]
+                for names in (numbers, attributes)
+            )
+            if places:
+                self.require_places()
+            stored = self.storage.whole()
+            parsed = {n: self.notation.guess(n, stored[n], attribute=True) for n in attributes}
+            parsed |= {n: pa.array(self.notation.numbers(n, stored[n])) for n in numbers}
+            return self.assemble(parsed, with_places=places)
+
+    @notices_once()
+    def places(self, attributes: Mapping[Hashable, Any] | None = None) -> pd.DataFrame:
+        """The whole file as `places_in` gives it: quicker than `table` for a support."""
+        with self.explained():
+            self.require_places()
+            return self.places_in(self.storage.whole(), 0, attributes, located=True)
+
+    def places_in(
+        self, batch: pa.Table, start: int, attributes: Mapping[Hashable, Any] | None, located: bool
+    ) -> pd.DataFrame:
+        """A batch's places, and its `attributes` under the names and dtypes that they map.
+
+        The index is the rows' position in the file.
+        """
+        frame = (
+            self.locator.frame(batch, start) if located else pd.DataFrame(index=range(len(batch)))
+        )
+        for name, dtype in dict({} if attributes is None else attributes).items():
+            column = find_column(self.columns, name)
+            cells = self.notation.like(dtype, column, batch[column], start)
+            frame[name] = tables.to_series(self._unescaped(cells))
+        frame.index += start
+        return frame
+
+    def hold(self, table: pa.Table, coordinates: Coordinates) -> None:
+        """Stand for another table from now on, with WGS84 places in its `coordinates`."""
+        self.storage.hold(table)
+        self.coordinates, self.crs = coordinates, None
+        for stale in ("notation", "locator"):
+            vars(self).pop(stale, None)
+
+    def require_places(self) -> None:
+        """Refuse a file that does not say where its rows are."""
+        if self.locator.columns:
+            return
+        remedy = {
+            None: "For street addresses, see geoknn.locate.",
+            "at-": "For street addresses, add --locate REGISTER --locate-on COLUMN=COLUMN,...",
+        }.get(self.prefix, "")
+        with self.explained():
+            raise GeoKNNError(
+                f"No geometry or coordinates among the columns {sample_of(self.columns)}.\n"
+                f"Name them, as in coordinates=('lon', 'lat'). {remedy}".strip()
+            )
+
+    def assemble(self, parsed: Mapping[str, Any], with_places: bool) -> pd.DataFrame:
+        """The whole file as a frame, with the `parsed` columns in place of the stored ones."""
+        stored = self.storage.whole()
+        named = self.locator.columns if with_places else ()
+        columns = {}
+        for name in self.columns:
+            if name not in tables.shape_columns(stored):
+                columns[name] = tables.to_series(self._unescaped(parsed.get(name, stored[name])))
+            else:
+                columns[name] = None if name in named else tables.shapes_of(stored, name)
+        if len(named) == 2:
+            east, north, crs = self.locator.coordinates(stored, 0)
+            columns |= {named[0]: east, named[1]: north}
+            shapes = points_at(east, north, crs)
+        elif named:
+            shapes = self.locator.shapes(stored)
+        frame = pd.DataFrame(columns, copy=False).rename(columns=str.strip)
+        if not named:
+            return frame
+        replaced = named[0] in ("geometry", *tables.shape_columns(stored))
+        name = named[0] if replaced else tables.unused_name("geometry", frame.columns)
+        return gpd.GeoDataFrame(frame.assign(**{name: shapes}), geometry=name)
+
+    def _unescaped(self, cells: Any) -> Any:
+        """Text without the spaces around it, or the apostrophe that keeps it from running."""
+        if self.storage.has_types or not tables.is_text(cells):
+            return cells
+        text = as_text(cells)
+        if pc.any(pc.starts_with(text, "'")).as_py():
+            return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+        return text
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn what goes wrong with the file into an error that names it and the right option."""
+        try:
+            yield
+        except (GeoKNNError, MemoryError) as error:
+            if isinstance(error, MemoryError) or str(error).startswith(f"{self.label}: "):
+                raise
+            raise self._error(str(error)) from None
+        except UnicodeError as error:
+            raise self._error("Its text is unreadable. Name its encoding='cp1252'.") from error
+        except Exception as error:  # each format's library fails in its own ways on a broken file
+            reason = str(error).partition("\n")[0][:200].rstrip(".")
+            raise self._error(f"It could not be read ({reason}). Save it again.") from error
+
+    def _error(self, message: str) -> GeoKNNError:
+        def as_flag(option: re.Match[str]) -> str:
+            value = re.sub(r"[()']", "", option[2]).replace(", ", ",").replace("None", "none")
+            return f"--{self.prefix}{option[1]} {option[2] if value in '.,' else value}"
+
+        text = message if self.prefix is None else _OPTION.sub(as_flag, message)
+        return GeoKNNError(f"{self.label}: {text}")

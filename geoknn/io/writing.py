@@ -1,16 +1,110 @@
-"""Writing a table to a file."""
+"""Writing tables, in the format that the file's extension names."""
 
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 
+import geopandas as gpd
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import shapely
+
+from geoknn.io import tables
+from geoknn.io.delimited import write_delimited
+from geoknn.io.geometry import parse_wkt, wkt_columns
+from geoknn.io.paths import STANDARD_STREAM, TABLE_EXTENSIONS, check_outputs, extension, replacing
+from geoknn.io.spatial import write_layer, write_parquet
+from geoknn.io.workbooks import write_workbook
+from geoknn.places import to_wgs84
+
+LAYER_EXTENSIONS = (".geojson", ".gpkg")
 
 
 def write(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write a table in the format that the extension names."""
-    suffix = Path(path).suffix
-    if suffix == ".csv":
-        frame.to_csv(path, index=False)
-    elif suffix == ".parquet":
-        frame.to_parquet(path)
-    else:
-        frame.to_file(path)
+    """Write a table as CSV, TSV, xlsx, Parquet, GeoJSON or GeoPackage, by the path's extension.
+
+    Any earlier file stays whole until the new one is complete. In CSV and xlsx, geometry is
+    written as WKT in WGS84, unless other columns already hold it.
+
+    Parameters
+    ----------
+    frame : DataFrame or GeoDataFrame
+        Its index is written only if it has a name.
+    path : str or Path
+        ``"-"`` writes CSV to standard output.
+
+    >>> file = getfixture("tmp_path") / "shares.csv"
+    >>> write(pd.DataFrame({"code": ["007", "2A"], "share": [0.5, None]}), file)
+    >>> print(file.read_text())
+    code,share
+    007,0.5
+    2A,
+    """
+    check_outputs([(path, TABLE_EXTENSIONS)])
+    frame = pd.DataFrame(frame)
+    if named := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    if extension(path) not in (".parquet", *LAYER_EXTENSIONS):
+        frame = frame.loc[:, [not _is_redundant(values, frame) for _, values in frame.items()]]
+    table = tables.from_frame(frame)
+    for name, (_, values) in zip(table.column_names, frame.items(), strict=True):
+        holds_days = table[name].type in map(pa.timestamp, ("s", "ms", "us", "ns"))
+        if holds_days and extension(path) != ".parquet" and values.equals(values.dt.normalize()):
+            table = tables.with_column(table, name, table[name].cast("date32"))
+    write_batches([table], path)
+
+
+def write_batches(batches: Iterable[pa.Table], path: str | Path) -> None:
+    """Write one or more tables as one file: CSV and Parquet as they come, the rest at the end."""
+    kind = extension(path)
+    batches = (_shaped_for(kind, batch) for batch in batches)
+    if str(path) == STANDARD_STREAM:
+        sys.stdout.flush()
+        write_delimited(batches, sys.stdout.buffer, ",")
+        sys.stdout.flush()
+        return
+    with replacing(path) as draft:
+        if kind == ".parquet":
+            write_parquet(batches, draft)
+        elif kind == ".xlsx":
+            write_workbook(tables.concat(batches), draft)
+        elif kind in LAYER_EXTENSIONS:
+            write_layer(tables.concat(batches), draft)
+        else:
+            with pa.output_stream(str(draft), "gzip" if kind.endswith(".gz") else None) as stream:
+                write_delimited(batches, stream, "\t" if kind.startswith(".tsv") else ",")
+
+
+def _shaped_for(kind: str, table: pa.Table) -> pa.Table:
+    """The table with its geometry in a form that the format holds."""
+    if kind == ".parquet":
+        return table
+    main = tables.main_shapes(table)
+    for name in tables.shape_columns(table):
+        if name == main and kind == ".gpkg":
+            continue
+        shapes = tables.shapes_of(table, name)
+        shapes = shapes if shapes.crs is None else to_wgs84(shapes)
+        if name == main and kind == ".geojson":
+            table = tables.with_shapes(table, name, shapes)
+        else:
+            wkt = shapely.to_wkt(shapes.to_numpy(), rounding_precision=-1)
+            table = tables.with_column(table, name, pa.array(wkt, pa.string()))
+    return table
+
+
+def _is_redundant(values: pd.Series, frame: pd.DataFrame) -> bool:
+    """Whether a column is geometry that two columns of numbers, or one of WKT, repeat."""
+    if values.dtype.name != "geometry":
+        return False
+    shapes = gpd.GeoSeries(values)
+    absent = (shapes.isna() | shapes.is_empty).to_numpy()
+    for name in wkt_columns(tables.from_frame(frame.select_dtypes(exclude="geometry").head(100))):
+        if parse_wkt(pa.array(frame[name])).equals(shapes.reset_index(drop=True)):
+            return True
+    if not (shapes[~absent].geom_type == "Point").all() or (absent.all() and len(shapes)):
+        return False
+    numbers = frame.select_dtypes("number")[~absent].to_numpy(np.float64, na_value=np.nan)
+    axes = shapely.get_coordinates(shapes.to_numpy()).T
+    return all((numbers == axis[:, None]).all(axis=0).any() for axis in axes)

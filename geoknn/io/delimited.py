@@ -1,0 +1,170 @@
+"""CSV and TSV files, read and written a block at a time with every cell as text."""
+
+import codecs
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from geoknn.errors import GeoKNNError
+from geoknn.io.cells import FORMULA, are_numbers, matching
+from geoknn.io.layout import NOTE, TOP_ROWS, find_layout
+
+_SEPARATORS = "\t;,|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SAMPLE_BYTES = 1 << 20
+_LONGEST_ROW = 4 << 20
+
+
+class DelimitedFile:
+    """A text table, gzipped or not, whose encoding, separator and header have been found."""
+
+    def __init__(self, path: Path, label: str, encoding: str | None) -> None:
+        self.path = path
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
+        with self._open() as stream:
+            sample = stream.read(_SAMPLE_BYTES)
+        self.encoding = encoding or _encoding_of(sample)
+        with self._open_text() as text:
+            lines = list(islice(text, TOP_ROWS))
+        self.separator = max(_SEPARATORS, key=lambda mark: _rows_of_one_width(lines, mark))
+        reader = csv.reader(lines, delimiter=self.separator)
+        rows, line_numbers = [], []
+        for row in reader:
+            rows.append(row)
+            line_numbers.append(reader.line_num)
+        self.layout = find_layout(label, rows)
+        self._header_lines = line_numbers[self.layout.start - 1]
+        self._has_rows = len(lines) > self._header_lines
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        schema = pa.schema([(str(at), pa.string()) for at in range(len(self.layout.names))])
+        yield self.layout.tidy(schema.empty_table())
+        if not self._has_rows:
+            return
+        notes = []
+
+        def skip_notes(row: Any) -> str:
+            notes.append(bool(re.match(NOTE, row.text)))
+            return "skip" if self._is_filler(row.text) else "error"
+
+        reading = pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=_LONGEST_ROW,
+            skip_rows=self._header_lines,
+            column_names=schema.names,
+            encoding=self.encoding,
+        )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.separator, newlines_in_values=True, invalid_row_handler=skip_notes
+        )
+        try:
+            as_text = pyarrow.csv.ConvertOptions(column_types=schema)
+            for block in pyarrow.csv.open_csv(self._open(), reading, parsing, as_text):
+                # Arrow takes all that follows an unclosed quote for one last cell.
+                if len(block) and "\n" in block.columns[-1][-1].as_py():
+                    self._refuse_broken_line()
+                yield self.layout.tidy(pa.table(block))
+        except pa.ArrowInvalid:
+            self._refuse_broken_line()
+            raise
+        self.layout.notify_notes(sum(notes))
+
+    def _open(self) -> pa.NativeFile:
+        with self.path.open("rb") as file:
+            gzipped = file.read(2) == b"\x1f\x8b"
+        return pa.input_stream(str(self.path), compression="gzip" if gzipped else None)
+
+    def _open_text(self) -> io.TextIOWrapper:
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        return io.TextIOWrapper(self._open(), "utf-8-sig" if is_utf8 else self.encoding, newline="")
+
+    def _is_filler(self, line: str) -> bool:
+        return not line.strip(f" \t\x1a{self.separator}") or bool(re.match(NOTE, line))
+
+    def _refuse_broken_line(self) -> None:
+        """Name the first line that does not fit the header, which Arrow cannot do."""
+        width, line = len(self.layout.names), self._header_lines + 1
+        with self._open_text() as text:
+            rows = csv.reader(islice(text, line - 1, None), delimiter=self.separator, strict=True)
+            try:
+                for row in rows:
+                    if len(row) != width and not self._is_filler("".join(row)):
+                        raise GeoKNNError(
+                            f"Line {line} has {len(row)} cell(s) where the header has {width}: "
+                            f"{self.separator.join(row)[:60]!r}. Correct or remove it."
+                        )
+                    line = self._header_lines + rows.line_num + 1
+            except csv.Error:
+                raise GeoKNNError(f"Line {line} has a stray quote. Close or remove it.") from None
+
+
+def write_delimited(tables: Iterable[pa.Table], stream: Any, separator: str) -> None:
+    """Write UTF-8 text, with quotes only on the cells that need them."""
+    between, nothing, newline = (pa.scalar(s, pa.large_string()) for s in (separator, "", "\n"))
+    for number, table in enumerate(tables):
+        if number == 0:
+            names = _escaped(pa.array(table.column_names, pa.large_string()), separator)
+            stream.write(f"{separator.join(names.to_pylist())}\n".encode())
+        for block in table.to_batches():
+            columns = [_escaped(spelled_out(cells), separator) for cells in block.columns]
+            columns[-1] = pc.binary_join_element_wise(columns[-1], nothing, newline)
+            stream.write(_bytes_of(pc.binary_join_element_wise(*columns, between)))
+
+
+def spelled_out(cells: Any) -> Any:
+    """A column of any type as text. Lists and records become JSON."""
+    if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
+        spell = json.JSONEncoder(ensure_ascii=False, default=str).encode
+        cells = pa.array([None if cell is None else spell(cell) for cell in cells.to_pylist()])
+    text = cells.cast(pa.large_string())
+    if pa.types.is_timestamp(cells.type):
+        return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
+    return text
+
+
+def _escaped(text: pa.Array, separator: str) -> pa.Array:
+    text = text.fill_null("")
+    # Searching the raw bytes is far quicker than matching each cell, and clears most columns.
+    content = _bytes_of(text).to_pybytes()
+    if any(sign in content for sign in b"=+-@"):
+        formulas = matching(text, f"^{FORMULA}")
+        if formulas.any():
+            formulas = formulas & ~are_numbers(text)
+            text = pc.if_else(formulas, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+    if any(sign in content for sign in f'{separator}"\r\n'.encode()):
+        doubled = pc.replace_substring(text, '"', '""')
+        text = pc.replace_substring_regex(doubled, f'(?s)^.*[{separator}"\r\n].*$', r'"\0"')
+    return text
+
+
+def _bytes_of(text: pa.Array) -> pa.Buffer:
+    _, offsets, content = text.buffers()
+    first, last = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
+    return content[first:last]
+
+
+def _encoding_of(sample: bytes) -> str:
+    if len(sample) == _SAMPLE_BYTES:  # end on a whole character, in UTF-16 too
+        sample = sample[: max(sample.rfind(b"\n") + 1, 0) // 2 * 2]
+    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
+    if found is None:
+        raise GeoKNNError("It is not text in a usual encoding. Name one, as in encoding='cp1250'.")
+    return found.encoding
+
+
+def _rows_of_one_width(lines: list[str], separator: str) -> int:
+    """How much of the text a separator turns into a table. Titles and decimal commas do not."""
+    widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator))
+    return max((rows for width, rows in widths.items() if width > 1), default=0)

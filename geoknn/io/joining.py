@@ -1,0 +1,228 @@
+"""Matching rows across files: figures to boundaries, and street addresses to a register."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geoknn.columns import Floats, Integers, find_column, folded
+from geoknn.errors import GeoKNNError, notices_once, notify, sample_of
+from geoknn.io import tables
+from geoknn.io.geometry import points_at
+from geoknn.io.reading import Source
+from geoknn.places import WGS84, lonlat
+
+On: TypeAlias = str | Mapping[str, str]
+"""Columns to match, as ``"A=B,C=D"`` or ``{"A": "B", "C": "D"}``. ``"A"`` means ``"A=A"``."""
+
+_SAME_PLACE = 1e-5  # degrees, about a metre
+
+
+@notices_once()
+def join(areas: pd.DataFrame, table: pd.DataFrame, on: On) -> pd.DataFrame:
+    """Add a table's columns to areas, keeping every area and their order.
+
+    Keys match as typed, or else without case, accents, punctuation, spacing and leading zeros.
+    A column that both have keeps the areas' values, and the table's get the suffix ``_table``.
+
+    Parameters
+    ----------
+    areas, table : DataFrame or GeoDataFrame
+    on : str or dict
+        ``"AREA_COLUMN=TABLE_COLUMN"``, several separated by commas, or a dict of them.
+
+    >>> areas = pd.DataFrame({"code": ["01001", "2A004"]})
+    >>> join(areas, pd.DataFrame({"id": ["2a004", 1001], "income": [21, 26]}), "code=id")
+        code  income
+    0  01001      26
+    1  2A004      21
+    """
+    left, right = _key_columns(areas, table, on)
+    rows, doubtful = _match(areas[left], table[right])
+    if doubtful.any():
+        keys = _shown(areas.loc[doubtful, left])
+        raise GeoKNNError(
+            f"The table has more than one row for {keys} in {sample_of(right)}. "
+            "Keep one row for each area, or join on more columns."
+        )
+    notify(
+        f"{{count}} of {len(areas):,} areas have no row in the table, and so no figures: "
+        f"{_shown(areas.loc[rows < 0, left])}.",
+        (rows < 0).sum(),
+    )
+    figures = pd.DataFrame(table.drop(columns=right).select_dtypes(exclude="geometry"))
+    figures = figures.reset_index(drop=True).reindex(rows).set_axis(areas.index)
+    joined = areas.copy()
+    for name, values in figures.items():
+        if folded(name) in map(folded, areas.columns):
+            name = tables.unused_name(f"{folded(name)}_table", [*joined.columns, *figures.columns])
+            notify(f"Both files have a column {values.name!r}. The table's is now {name!r}.")
+        joined[name] = values
+    return joined
+
+
+@notices_once()
+def locate(addresses: pd.DataFrame, register: pd.DataFrame, on: On) -> gpd.GeoDataFrame:
+    """Give street addresses the `longitude` and `latitude` of their row in a register.
+
+    Case, accents, punctuation and spacing are ignored. An address that matches no row, or rows
+    at different places, keeps its row with no place, and is counted in a notice.
+
+    Parameters
+    ----------
+    addresses : DataFrame
+    register : GeoDataFrame, or DataFrame with coordinate columns
+    on : str or dict
+        ``"ADDRESS_COLUMN=REGISTER_COLUMN,..."``. Several columns joined by ``+`` match one, as in
+        ``"street=number+name"``.
+
+    >>> register = pd.DataFrame({"n": [8], "name": ["Rue d'Aix"], "lon": [2.37], "lat": [48.87]})
+    >>> locate(pd.DataFrame({"street": ["8, RUE D AIX"]}), register, "street=n+name")
+             street  longitude  latitude            geometry
+    0  8, RUE D AIX       2.37     48.87  POINT (2.37 48.87)
+    """
+    lon, lat = _look_up(addresses, register, register, on)
+    shapes = points_at(lon, lat, WGS84).set_axis(addresses.index)
+    return gpd.GeoDataFrame(addresses.assign(longitude=lon, latitude=lat), geometry=shapes)
+
+
+def join_sources(
+    areas: Source, table: Source, on: On, numbers: Sequence[str], attributes: Sequence[str] = ()
+) -> pd.DataFrame:
+    """`join` for a command: `Source.table`, with each column parsed in the file that has it."""
+    known = [*areas.columns, *(c for c in table.columns if c not in areas.columns)]
+    in_areas, in_table = (set(map(folded, source.columns)) for source in (areas, table))
+    for name in [*numbers, *attributes]:
+        if folded(name) in in_areas & in_table:
+            raise GeoKNNError(
+                f"Both {areas.label} and {table.label} have a column {name!r}. Rename one."
+            )
+        find_column(known, name)
+
+    def part(source: Source, own: set[str]) -> pd.DataFrame:
+        wanted = ([n for n in names if folded(n) in own] for names in (numbers, attributes))
+        return source.table(*wanted, places=source is areas)
+
+    left, right = part(areas, in_areas), part(table, in_table)
+    keys = _key_columns(left, right, on)[1]
+    unused = [name for name in right.columns if folded(name) in in_areas and name not in keys]
+    return join(left, right.drop(columns=unused), on)
+
+
+@notices_once()
+def locate_source(addresses: Source, register: Source, on: On) -> None:
+    """`locate` for a command: from now on, `addresses` has a `longitude` and a `latitude`."""
+    lon, lat = _look_up(
+        addresses.table(places=False), register.table(places=False), register.places(), on
+    )
+    stored = addresses.storage.whole()
+    for name, values in {"longitude": lon, "latitude": lat}.items():
+        stored = stored.append_column(name, pa.array(values, from_pandas=True))
+    addresses.hold(stored, coordinates=("longitude", "latitude"))
+
+
+def _look_up(
+    addresses: pd.DataFrame, register: pd.DataFrame, places: pd.DataFrame, on: On
+) -> tuple[Floats, Floats]:
+    if taken := [c for c in addresses if folded(c) in ("longitude", "latitude", "geometry")]:
+        raise GeoKNNError(
+            f"The addresses already have {sample_of(taken)}, which locating would overwrite. "
+            "Rename or remove that column."
+        )
+    left, right = _key_columns(addresses, register, on)
+    points = np.column_stack(lonlat(places))
+    placed = ~np.isnan(points).any(axis=1)
+    points = points[placed]
+    rows, doubtful = _match(addresses[left], register.loc[placed, right], points)
+    notify(
+        "{count} address(es) are not in the register, and have no place: "
+        f"{_shown(addresses.loc[rows < 0, left])}.",
+        (rows < 0).sum(),
+    )
+    notify(
+        "{count} address(es) match more than one place in the register, and were given none: "
+        f"{_shown(addresses.loc[doubtful, left])}. Matching on more columns may settle them.",
+        doubtful.sum(),
+    )
+    lon, lat = np.where((doubtful | (rows < 0))[:, None], np.nan, points[rows]).T
+    return lon, lat
+
+
+def _key_columns(left: pd.DataFrame, right: pd.DataFrame, on: On) -> tuple[list[str], list[str]]:
+    if isinstance(on, str):
+        pairs = [(pair.split("=")[0], pair.split("=")[-1]) for pair in on.split(",")]
+    else:
+        pairs = list(on.items())
+
+    def find(frame: pd.DataFrame, names: Iterable[str]) -> list[str]:
+        whole = set(map(folded, frame.columns))
+        parts = ([name] if folded(name) in whole else name.split("+") for name in names)
+        return [find_column(frame.columns, name) for part in parts for name in part]
+
+    return find(left, (a for a, _ in pairs)), find(right, (b for _, b in pairs))
+
+
+def _match(
+    left: pd.DataFrame, right: pd.DataFrame, points: Floats | None = None
+) -> tuple[Integers, np.ndarray]:
+    """Each left row's match on the right or -1, and whether it had several that differ.
+
+    A key that matches as typed is not tried loosely, so 1 and 01 stay apart where both exist.
+    """
+    rows, doubtful = np.full(len(left), -1), np.zeros(len(left), bool)
+    typed = [_typed_keys(keys) for keys in (left, right)]
+    for loosely in (False, True):
+        wanted, known = (pd.Index((_loosened(k) if loosely else k).to_pandas()) for k in typed)
+        # Another area's own row is not free for a lookalike. Addresses may well share one.
+        free = np.asarray(known != "") & (points is not None or ~np.isin(range(len(known)), rows))
+        codes, distinct = pd.factorize(known[free])
+        firsts = np.flatnonzero(free)[np.unique(codes, return_index=True)[1]]
+        differs = np.flatnonzero(free) != firsts[codes]
+        if points is not None:
+            differs = (np.abs(points[free] - points[firsts[codes]]) > _SAME_PLACE).any(axis=1)
+        found = distinct.get_indexer(wanted)
+        new = (rows < 0) & (found >= 0)
+        rows[new], doubtful[new] = firsts[found[new]], np.isin(found[new], codes[differs])
+        if (rows >= 0).all():
+            break
+    if (rows < 0).all():
+        raise GeoKNNError(
+            f"No key is in both files: {sample_of(left.columns)} has {_shown(left)}, and "
+            f"{sample_of(right.columns)} has {_shown(right)}.\n"
+            "Match on other columns, or write the keys in the same way."
+        )
+    return rows, doubtful
+
+
+def _typed_keys(keys: pd.DataFrame) -> pa.Array:
+    parts = []
+    for _, values in keys.items():
+        text = values.astype("string").fillna("").str.strip()
+        if values.dtype.kind == "f":  # codes that a gap has turned into floats
+            text = text.str.removesuffix(".0")
+        parts.append(pa.array(text, pa.string()))
+    return pc.utf8_trim(pc.binary_join_element_wise(*parts, "\t"), "\t")
+
+
+def _loosened(keys: pa.Array) -> pa.Array:
+    keys = pc.utf8_lower(pc.utf8_normalize(keys, "NFKD"))
+    for pattern, replacement in [
+        (r"^\w{7}us(\d+)$", r"\1"),  # the US census puts a summary level before its codes
+        (r"^(\d+)\.0$", r"\1"),
+        (r"\p{Mn}", ""),
+        *[("œ", "oe"), ("æ", "ae"), ("ß", "ss")],
+        (r"(^|[^\pL\d])0+(\d)", r"\1\2"),
+        (r"(\d)[^\pL\d]+", r"\1§"),  # 1-2 is not 12
+        (r"[^\pL\d§]", ""),
+        (r"§(\pL|$)", r"\1"),
+    ]:
+        keys = pc.replace_substring_regex(keys, pattern, replacement)
+    return keys
+
+
+def _shown(keys: pd.DataFrame) -> str:
+    return sample_of((key.replace("\t", " ") for key in _typed_keys(keys).to_pylist()), 3)

@@ -1,0 +1,107 @@
+"""One input file's rows as stored, in batches of one size whatever the format."""
+
+import shutil
+import sys
+import weakref
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import mkdtemp
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from geoknn.errors import GeoKNNError, suggestion
+from geoknn.io import tables
+from geoknn.io.delimited import DelimitedFile
+from geoknn.io.paths import STANDARD_STREAM, extension
+from geoknn.io.spatial import read_layer, read_parquet
+from geoknn.io.workbooks import read_workbook
+
+BATCH_ROWS = 1 << 18
+_TEXT = ("", ".csv", ".tsv", ".tab", ".txt", ".dat")
+
+
+class Storage:
+    """A file that has been opened and its first batch read. Nothing is read twice without need."""
+
+    def __init__(self, path: str | Path, label: str, layer: str | None, encoding: str | None):
+        self.semicolons = False
+        self.has_types = False
+        self._whole: pa.Table | None = None
+        self._row_count: int | None = None
+        kind = extension(path)
+        file = self._copy_of_input() if str(path) == STANDARD_STREAM else _existing(path)
+        if kind.removesuffix(".gz") in _TEXT and file.is_file():
+            text = DelimitedFile(file, label, encoding)
+            self.semicolons = text.separator == ";"
+            self._blocks = text.__iter__
+        elif kind == ".parquet":
+            self.has_types, self._row_count = True, pq.read_metadata(file).num_rows
+            self._blocks = lambda: read_parquet(file)
+        elif kind in (".xlsx", ".xlsm"):
+            self._whole = read_workbook(file, label, layer)
+        elif kind in (".xls", ".ods", ".numbers"):
+            raise GeoKNNError("This kind of workbook is not read. Save it as .xlsx or CSV.")
+        else:
+            self.has_types, self._whole = True, read_layer(file, layer, encoding)
+        self._unread: Iterator[pa.Table] | None = self._from_start()
+        self.first = next(self._unread)
+        tables.check_names(self.first.column_names)
+        if len(self.first) < BATCH_ROWS:
+            self._whole = self.first
+
+    @property
+    def row_count(self) -> int | None:
+        """The number of rows, if that is known without reading on."""
+        return self._row_count if self._whole is None else len(self._whole)
+
+    def batches(self) -> Iterator[pa.Table]:
+        """All rows, in at least one batch."""
+        unread, self._unread = self._unread, None
+        if unread is None or self._whole is not None:
+            yield from self._from_start()
+        else:
+            yield self.first
+            yield from unread
+
+    def whole(self) -> pa.Table:
+        """All rows, which are then kept in memory."""
+        if self._whole is None:
+            self._whole = tables.concat(self.batches())
+        return self._whole
+
+    def hold(self, table: pa.Table) -> None:
+        """Stand for these rows from now on."""
+        self._whole, self.first = table, table[:BATCH_ROWS]
+
+    def _from_start(self) -> Iterator[pa.Table]:
+        return _in_batches(self._blocks() if self._whole is None else [self._whole])
+
+    def _copy_of_input(self) -> Path:
+        copy = Path(mkdtemp(prefix="geoknn-"), "input")
+        weakref.finalize(self, shutil.rmtree, copy.parent, ignore_errors=True)
+        with copy.open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        return copy
+
+
+def _existing(path: str | Path) -> Path:
+    file = Path(path).expanduser().absolute()
+    if not file.exists():
+        others = [other.name for other in file.parent.glob("[!.]*")]
+        hint = suggestion(file.name, others) if others else "Check the path."
+        raise GeoKNNError(f"There is no such file. {hint}")
+    return file
+
+
+def _in_batches(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    pending: list[pa.Table] = []
+    started = False
+    for block in blocks:
+        pending.append(block)
+        while sum(map(len, pending)) >= BATCH_ROWS:
+            rows = tables.concat(pending)
+            pending, started = [rows[BATCH_ROWS:]], True
+            yield rows[:BATCH_ROWS]
+    if not started or sum(map(len, pending)):
+        yield tables.concat(pending)

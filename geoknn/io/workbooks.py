@@ -1,0 +1,117 @@
+"""Excel workbooks."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from datetime import datetime, time
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from geoknn.errors import GeoKNNError, notify, sample_of, suggestion
+from geoknn.io.delimited import spelled_out
+from geoknn.io.layout import TOP_ROWS, find_layout
+
+MOST_ROWS = 1_048_575
+_LONGEST_TEXT = 32_767
+_LARGEST_EXACT = 10**15
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def read_workbook(path: Path, label: str, sheet: str | None) -> pa.Table:
+    """One sheet. A column keeps its cells' type if they share one, and is otherwise text."""
+    import openpyxl
+
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        visible = [page.title for page in book.worksheets if page.sheet_state == "visible"]
+        if sheet is None:
+            sheet = visible[0]
+            notify(
+                f"{label}: read the sheet {sheet!r}. "
+                f"The layer option chooses another: {sample_of(visible[1:])}.",
+                len(visible) > 1,
+            )
+        if sheet not in book.sheetnames:
+            raise GeoKNNError(f"There is no sheet {sheet!r}. {suggestion(sheet, book.sheetnames)}")
+        book[sheet].reset_dimensions()  # some programs record a wrong size
+        columns = list(zip_longest(*([_value(cell) for cell in row] for row in book[sheet].rows)))
+    top = zip(*(column[:TOP_ROWS] for column in columns), strict=True)
+    layout = find_layout(label, [[_shown(value) for value in row] for row in top])
+    arrays = [_column(column[layout.start :]) for column in columns]
+    return layout.tidy(pa.table(arrays, layout.names))
+
+
+def check_row_count(tables: Iterable[pa.Table]) -> None:
+    """Refuse more rows than a sheet holds, as soon as that many have been seen."""
+    rows = 0
+    for table in tables:
+        if (rows := rows + len(table)) > MOST_ROWS:
+            raise GeoKNNError(f"A workbook holds {MOST_ROWS:,} rows at most. Write CSV or Parquet.")
+
+
+def write_workbook(table: pa.Table, path: Path) -> None:
+    """Write one sheet, in which text is never a formula."""
+    import openpyxl
+    from openpyxl.cell import WriteOnlyCell
+
+    check_row_count([table])
+    columns = [[name, *_excel_values(name, table[name])] for name in table.column_names]
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    sheet.freeze_panes = "A2"
+
+    def cell_of(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        cell = WriteOnlyCell(sheet, _CONTROL.sub(lambda c: f"_x{ord(c[0]):04X}_", value))
+        cell.data_type = "s"
+        return cell
+
+    for row in zip(*columns, strict=True):
+        sheet.append([None if value == "" else cell_of(value) for value in row])
+    book.save(path)
+
+
+def _value(cell: Any) -> Any:
+    value = cell.value
+    if isinstance(value, str):
+        return re.sub("_x(00[0-9A-F]{2})_", lambda code: chr(int(code[1], 16)), value)
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date()
+    if type(value) is int and re.fullmatch("00+", cell.number_format):  # a code, shown as 01001
+        return str(value).zfill(len(cell.number_format))
+    return value
+
+
+def _shown(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def _column(values: Sequence[Any]) -> pa.Array:
+    kinds = {type(value) for value in values if value is not None}
+    if kinds == {int, float} or len(kinds) == 1:
+        with suppress(OverflowError):
+            return pa.array(values)
+    if any(isinstance(value, str) and "," in value for value in values):
+        # Beside text with decimal commas, the number 1.234 must not pass for thousands.
+        values = [f"{v:.4f}" if type(v) is float and round(v, 3) == v else v for v in values]
+    return pa.array([_shown(value) for value in values], pa.string())
+
+
+def _excel_values(name: str, cells: pa.ChunkedArray) -> list[Any]:
+    """A column's values, as text where Excel would lose or refuse them."""
+    if pa.types.is_nested(cells.type) or "binary" in str(cells.type) or "tz=" in str(cells.type):
+        cells = spelled_out(cells)
+    values = cells.to_pylist()
+    for row, value in enumerate(values):
+        if isinstance(value, str) and len(value) > _LONGEST_TEXT:
+            raise GeoKNNError(
+                f"Row {row + 1} of column {name!r} is longer than the {_LONGEST_TEXT:,} characters "
+                "that a workbook's cell holds. Write another format."
+            )
+        if (type(value) is int and abs(value) >= _LARGEST_EXACT) or value in (math.inf, -math.inf):
+            values[row] = str(value)
+    return values
