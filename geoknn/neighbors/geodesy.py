@@ -103,15 +103,16 @@ def chord2(p: Point, q: Point) -> Lanes:
 
 
 @inlined
-def geodesic2(p: Point, q: Point, straight2: Lanes) -> Lanes:
-    """The squared geodesic, given the squared chord."""
+def geodesic2(p: Point, q: Point, limit2: Lanes) -> Lanes:
+    """The squared geodesic; where the chord alone is past the limit, some number past it."""
+    straight2 = chord2(p, q)
     # The arc whose curvature is the ellipsoid's along the chord, as a series in the angle.
     dz, middle = p[2] - q[2], (p[2] + q[2]) * (0.5 / MINOR)
     angle2 = (straight2 + _SECOND_ECCENTRICITY2 * dz * dz) * MAJOR**-2
     polar = _SECOND_ECCENTRICITY2 * middle * middle * (1 + 0.25 * angle2)
     bulge = angle2 * angle2 * series(polar, (1.0, -1.0, 1.0, -1.0))
     arc2 = straight2 + bulge * series(angle2, (MAJOR**2 / 12, MAJOR**2 / 90, MAJOR**2 / 560))
-    far = straight2 > NEAR**2
+    far = (straight2 > NEAR**2) & (straight2 <= limit2)
     if any_of(far):
         length = long_geodesic(p, q)
         return where(far, length * length, arc2)

@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
@@ -78,13 +79,17 @@ def _defined(arity: int, result: Any, emit: Callable[..., Any]) -> Any:
     return compiled_only
 
 
-def _llvm(name: str, result: Any = _DOUBLES) -> Callable[..., Any]:
+def _llvm(name: str, *promises: str) -> Callable[..., Any]:
     def emit(builder: Any, *values: Any) -> Any:
-        kind = ir.FunctionType(result, [value.type for value in values])
+        kind = ir.FunctionType(_DOUBLES, [value.type for value in values])
         declared = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
-        return builder.call(declared, values)
+        return builder.call(declared, values, fastmath=promises)
 
     return emit
+
+
+# One instruction each, given the promise. A compare and select becomes a slow masked store.
+_minimum, _maximum = _llvm("minnum", "nnan", "nsz"), _llvm("maxnum", "nnan", "nsz")
 
 
 def _arithmetic(instruction: str) -> Callable[..., Any]:
@@ -95,10 +100,6 @@ def _compare(sign: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.fcmp_ordered(sign, a, b)
 
 
-def _pick(sign: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, a, b), a, b)
-
-
 def _any_bit(builder: Any, mask: Any) -> Any:
     byte = ir.IntType(LANES)
     return builder.icmp_unsigned("!=", builder.bitcast(mask, byte), byte(0))
@@ -107,7 +108,7 @@ def _any_bit(builder: Any, mask: Any) -> Any:
 def _least(builder: Any, lanes: Any) -> Any:
     for step in (4, 2, 1):
         partners = ir.VectorType(ir.IntType(32), LANES)([lane ^ step for lane in range(LANES)])
-        lanes = _pick("<")(builder, lanes, builder.shuffle_vector(lanes, lanes, partners))
+        lanes = _minimum(builder, lanes, builder.shuffle_vector(lanes, lanes, partners))
     return builder.extract_element(lanes, ir.IntType(32)(0))
 
 
@@ -130,12 +131,19 @@ _operation(abs, 1, _lanes, _llvm("fabs"))
 sqrt = _defined(1, _lanes, _llvm("sqrt"))
 floor = _defined(1, _lanes, _llvm("floor"))
 raised = _defined(2, _lanes, _llvm("pow"))
-minimum = _defined(2, _lanes, _pick("<"))
-maximum = _defined(2, _lanes, _pick(">"))
+minimum = _defined(2, _lanes, _minimum)
+maximum = _defined(2, _lanes, _maximum)
 where = _defined(3, _lanes, ir.IRBuilder.select)
 any_of = _defined(1, types.boolean, _any_bit)
 least = _defined(1, types.float64, _least)
 two_to = _defined(1, _lanes, _two_to)
+
+
+def new_lanes(rows: int) -> np.ndarray:
+    """An empty (rows, LANES) array whose rows each fill one cache line."""
+    memory = np.empty((rows + 1) * LANES)
+    skip = -memory.__array_interface__["data"][0] // 8 % LANES
+    return memory[skip : skip + rows * LANES].reshape(rows, LANES)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -171,6 +179,20 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=8)
 
     return types.void(array, row, _lanes), lower
+
+
+@intrinsic
+def prefetch(_: Any, array: Any) -> Any:
+    """Start fetching an array's first element from memory."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        start = context.make_array(array)(context, builder, values[0]).data
+        options = [ir.IntType(32)(option) for option in (0, 3, 1)]  # to read, soon, as data
+        kind = ir.FunctionType(ir.VoidType(), [start.type, *(option.type for option in options)])
+        declared = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(declared, [start, *options])
+
+    return types.void(array), lower
 
 
 @inlined

@@ -4,7 +4,7 @@ import numpy as np
 
 from geoknn.columns import Floats, Integers
 from geoknn.neighbors.lanes import LANES, inlined, kernel, load, splat, sqrt, store, where
-from geoknn.neighbors.search import Search, clear_ladder, climb, find
+from geoknn.neighbors.search import Search, climb, fill_ladder, find
 from geoknn.neighbors.tree import Tree
 from geoknn.neighbors.weighting import Rule, weigh
 
@@ -24,7 +24,7 @@ def fill_means(
     result = search.packet
     for first in range(0, len(rows), LANES):
         packet_rows = rows[first : first + LANES]
-        size = find(tree, search, points, packet_rows)
+        size = find(tree, search, points, rows[first:])
         total = weigh(tree, search, size, rule)
         for column in range(values.shape[1]):
             weighted = splat(0)
@@ -33,9 +33,8 @@ def fill_means(
             store(result, 0, weighted / total)
             for lane, row in enumerate(packet_rows):
                 means[row, column] = result[0, lane]
-        store(result, 0, sqrt(load(search.ladder, 0)))
         for lane, row in enumerate(packet_rows):
-            nearest[row] = result[0, lane]
+            nearest[row] = search.ladder[0, lane]
 
 
 @kernel
@@ -60,15 +59,15 @@ def fill_lists(
     end = starts[0] = 0
     for first in range(0, len(rows), LANES):
         packet_rows = rows[first : first + LANES]
-        size = find(tree, search, points, packet_rows)
+        size = find(tree, search, points, rows[first:])
         if end + (size + 1) * len(packet_rows) > len(sites):
             return first
         if len(own_sites):
             size = _leave_out(tree, search, size, packet_rows, own_sites, stand_ins)
-        if search.unfilled:
+        if search.radius < 0:
             store(search.packet, 0, 1 / weigh(tree, search, size, rule))
         else:
-            _take_all_within_margin(search, size)
+            _take_all_within_radius(search, size)
         for lane in range(len(packet_rows)):
             for entry in range(size):
                 weight = search.weights[entry, lane]
@@ -93,17 +92,17 @@ def _leave_out(
             store(search.distances2, size, splat(np.inf))
             search.distances2[size, lane] = 0
             size += 1
-    clear_ladder(search)
+    fill_ladder(search, np.inf)
     for entry in range(size):
         climb(tree, search, search.sites[entry], load(search.distances2, entry))
     return size
 
 
 @inlined
-def _take_all_within_margin(search: Search, size: int) -> None:
+def _take_all_within_radius(search: Search, size: int) -> None:
     store(search.packet, 0, splat(1))
     for entry in range(size):
-        within = load(search.distances2, entry) <= search.margin**2
+        within = load(search.distances2, entry) <= (search.radius + search.tie) ** 2
         store(search.weights, entry, where(within, 1.0, 0.0))
 
 
@@ -122,7 +121,7 @@ def fill_nearest(
     ladder, k = search.ladder, len(search.ladder)
     for first in range(0, len(rows), LANES):
         packet_rows = rows[first : first + LANES]
-        size = find(tree, search, points, packet_rows)
+        size = find(tree, search, points, rows[first:])
         for entry in range(size):
             distance2, rank = load(search.distances2, entry), splat(0)
             for rung in range(k):

@@ -9,22 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoknn.columns import Floats, Integers
+from geoknn.columns import Floats
 from geoknn.neighbors.geodesy import MAJOR, MINOR, NEAR, Point, chord2, geodesic2, long_geodesic
 from geoknn.neighbors.lanes import (
     LANES,
     Lanes,
     any_of,
     inlined,
-    kernel,
     least,
     load,
     maximum,
     minimum,
+    new_lanes,
+    prefetch,
     splat,
-    sqrt,
     store,
 )
+from geoknn.neighbors.ordering import Indices
 from geoknn.neighbors.tree import Tree
 
 _TIGHTEST_RADIUS = MINOR**2 / MAJOR
@@ -34,167 +35,184 @@ class Search(NamedTuple):
     """What to look for, and one thread's working memory."""
 
     by_rows: bool  # whether a site takes a rung for each of its rows, or just one
-    unfilled: float  # an empty rung: infinity, or 0 to find all that lies within `margin`
-    margin: float  # how far past the last rung a site still counts
+    tie: float  # distances this close are equal
+    radius: float  # if not negative, find all within it instead of filling the ladder
     packet: Floats  # (axes, LANES)
     ladder: Floats  # (rungs, LANES)
-    sites: Integers  # (pool,)
+    sites: Indices  # (pool,)
     distances2: Floats  # (pool, LANES)
     weights: Floats  # (pool, LANES)
-    stack: Integers  # (height,)
+    stack: Indices  # (height,)
     gaps2: Floats  # (height, LANES)
 
 
-def new_search(tree: Tree, rungs: int, by_rows: bool, margin: float, unfilled: float) -> Search:
+def new_search(tree: Tree, rungs: int, by_rows: bool, tie: float, radius: float = -1.0) -> Search:
     """Working memory for one thread."""
     # Any number of sites may tie, so the pool has room for all; untouched pages cost nothing.
-    room = len(tree.points) + LANES
-    return Search(
-        by_rows,
-        unfilled,
-        margin,
-        np.empty((tree.points.shape[1], LANES)),
-        np.empty((rungs, LANES)),
-        np.empty(room, dtype=np.int64),
-        np.empty((room, LANES)),
-        np.empty((room, LANES)),
-        np.empty(tree.height + 1, dtype=np.int64),
-        np.empty((tree.height + 1, LANES)),
-    )
+    room, height = len(tree.sites) + LANES, tree.height + 1
+    memory = new_lanes(len(tree.caps) + rungs + height + 2 * room)
+    packet, ladder = memory[: len(tree.caps)], memory[len(tree.caps) :][:rungs]
+    gaps2, pool = memory[-2 * room - height : -2 * room], memory[-2 * room :]
+    ladder[-1] = np.inf
+    sites, stack = np.empty(room, dtype=np.uint32), np.empty(height, dtype=np.uint32)
+    return Search(by_rows, tie, radius, packet, ladder, sites, pool[:room], pool[room:], stack, gaps2)
 
 
-@kernel
-def find(tree: Tree, search: Search, points: Floats, rows: Integers) -> int:
+@inlined
+def find(tree: Tree, search: Search, points: Floats, rows: Indices) -> int:
     """Fill the pool and the ladder for the first eight `rows` of `points`; give the pool's size."""
-    for lane in range(LANES):
-        row = rows[min(lane, len(rows) - 1)]
-        for axis in range(points.shape[1]):
-            search.packet[axis, lane] = points[row, axis]
-    clear_ladder(search)
+    place = _load_packet(search, points, rows)
+    top = len(search.ladder) - 1
+    # The last packet lay next to this one, so its reach is a good guess that saves most wrong turns.
+    guess2 = -least(-load(search.ladder, top)) * 1.3 if search.radius < 0 else 0.0
+    retries = 0
+    while True:
+        fill_ladder(search, guess2)
+        size = _walk(tree, search, place)
+        if search.radius >= 0 or guess2 == np.inf or not any_of(load(search.ladder, top) >= guess2):
+            return _keep_needed(search, size)
+        guess2, retries = guess2 * 4 if retries < 2 else np.inf, retries + 1
+
+
+@inlined
+def _walk(tree: Tree, search: Search, place: Point) -> int:
+    """Visit, nearer child first, every node that could hold a site for the ladder."""
     limit2, size = _limit2(search), 0
     search.stack[0], waiting = 0, 1
     store(search.gaps2, 0, splat(0))
-    while waiting:
+    while waiting > 0:
         waiting -= 1
         node, gap2 = search.stack[waiting], load(search.gaps2, waiting)
-        while any_of(gap2 <= limit2) and not _beyond_horizon(tree, search, node, gap2, limit2):
-            near = tree.nodes[node, 2]
+        while any_of(gap2 <= limit2):
+            if not any_of(gap2 < NEAR**2) and _beyond_horizon(tree, search, place, node, limit2):
+                break
+            near = tree.nodes[node].child
             if not near:
-                size = _scan(tree, search, node, size, limit2)
+                size = _scan(tree, search, place, node, size, limit2)
                 limit2 = _limit2(search)
                 break
-            gap2, other2 = _gap2(tree, search, near), _gap2(tree, search, near + 1)
-            other = near + 1
-            if least(other2) < least(gap2):
-                near, other, gap2, other2 = other, near, other2, gap2
-            search.stack[waiting] = other
+            left2 = _gap2(tree, search, place, near)
+            right2 = _gap2(tree, search, place, np.uint32(near + 1))
+            turn = least(right2) < least(left2)
+            node, search.stack[waiting] = np.uint32(near + turn), near + (not turn)
+            gap2, other2 = (right2, left2) if turn else (left2, right2)
             store(search.gaps2, waiting, other2)
             waiting += any_of(other2 <= limit2)
-            node = near
-    kept = 0
+    return size
+
+
+@inlined
+def _keep_needed(search: Search, size: int) -> int:
+    limit2, kept = _limit2(search), np.uint32(0)
     for entry in range(size):
         distance2 = load(search.distances2, entry)
         search.sites[kept] = search.sites[entry]
         store(search.distances2, kept, distance2)
-        kept += any_of(distance2 <= limit2)
-    return kept
+        kept = np.uint32(kept + any_of(distance2 <= limit2))
+    return np.int64(kept)
 
 
 @inlined
-def clear_ladder(search: Search) -> None:
-    """Empty every rung."""
+def _load_packet(search: Search, points: Floats, rows: Indices) -> Point:
+    for lane in range(LANES):
+        prefetch(points[rows[min(lane + LANES, len(rows) - 1)]])
+        point = points[rows[min(lane, len(rows) - 1)]]
+        for axis in range(3):
+            search.packet[axis, lane] = point[axis]
+    for axis in range(3, points.shape[1]):
+        for lane in range(LANES):
+            search.packet[axis, lane] = points[rows[min(lane, len(rows) - 1)], axis]
+    return load(search.packet, 0), load(search.packet, 1), load(search.packet, 2)
+
+
+@inlined
+def fill_ladder(search: Search, distance2: float) -> None:
+    """Set every rung to one squared distance."""
     for rung in range(len(search.ladder)):
-        store(search.ladder, rung, splat(search.unfilled))
+        store(search.ladder, rung, splat(distance2))
 
 
 @inlined
 def climb(tree: Tree, search: Search, site: int, distance2: Lanes) -> None:
     """Put a site's distances in their place on the ladder, pushing larger ones up and off."""
     ladder = search.ladder
-    copies = min(tree.counts[site], len(ladder)) if search.by_rows else 1
+    copies = min(tree.sites[site].rows, len(ladder)) if search.by_rows else 1
     for rung in range(len(ladder) - 1, copies - 1, -1):
-        here = load(ladder, rung)
-        if not rung % 8 and not any_of(here > distance2):
-            return
-        store(ladder, rung, minimum(here, maximum(load(ladder, rung - copies), distance2)))
+        lower = load(ladder, rung - copies)
+        store(ladder, rung, minimum(load(ladder, rung), maximum(lower, distance2)))
     for rung in range(copies):
         store(ladder, rung, minimum(load(ladder, rung), distance2))
 
 
 @inlined
-def _scan(tree: Tree, search: Search, leaf: int, size: int, limit2: Lanes) -> int:
+def _scan(tree: Tree, search: Search, place: Point, leaf: int, size: int, limit2: Lanes) -> int:
     """Add a leaf's sites to the pool: sift by chord, then measure those left by geodesic."""
-    place, end = _place(search), size
-    for site in range(tree.nodes[leaf, 0], tree.nodes[leaf, 1]):
-        point = tree.points[site]
-        attributes2 = _attributes2(tree, search, point, point)
+    end = np.uint32(size)
+    for site in range(tree.nodes[leaf].first, tree.nodes[leaf].last):
+        attributes2 = _attributes2(tree, search, tree.attributes[site], tree.attributes[site])
         search.sites[end] = site
         store(search.distances2, end, attributes2)
-        end += any_of(chord2(place, _spread(point)) + attributes2 <= limit2)
-    for entry in range(size, end):
+        end = np.uint32(end + any_of(chord2(place, _spread(tree, site)) + attributes2 <= limit2))
+    for entry in range(np.uint32(size), end):
         site = search.sites[entry]
-        there = _spread(tree.points[site])
-        distance2 = load(search.distances2, entry) + geodesic2(place, there, chord2(place, there))
+        distance2 = load(search.distances2, entry) + geodesic2(place, _spread(tree, site), limit2)
         store(search.distances2, entry, distance2)
         climb(tree, search, site, distance2)
-    return end
+    return np.int64(end)
 
 
 @inlined
-def _gap2(tree: Tree, search: Search, node: int) -> Lanes:
+def _gap2(tree: Tree, search: Search, place: Point, node: int) -> Lanes:
     """A lower bound on the squared distance to any site of a node."""
-    low, high = tree.boxes[node, 0], tree.boxes[node, 1]
-    total = _attributes2(tree, search, low, high)
-    for axis in range(3):
-        gap = _outside(load(search.packet, axis), low[axis], high[axis])
-        total += gap * gap
-    return total
+    low, high, box = tree.nodes[node].low, tree.nodes[node].high, tree.attribute_boxes[node]
+    x = _outside(place[0], low[0], high[0])
+    y = _outside(place[1], low[1], high[1])
+    z = _outside(place[2], low[2], high[2])
+    return x * x + y * y + z * z + _attributes2(tree, search, box[0], box[1])
 
 
 @inlined
 def _attributes2(tree: Tree, search: Search, low: Floats, high: Floats) -> Lanes:
     total = splat(0)
-    for axis in range(3, len(low)):
-        gap = minimum(_outside(load(search.packet, axis), low[axis], high[axis]), tree.caps[axis])
+    if len(tree.caps) == 3:
+        return total
+    for axis in range(len(low)):
+        gap = abs(_outside(load(search.packet, 3 + axis), low[axis], high[axis]))
+        gap = minimum(gap, tree.caps[3 + axis])
         total += gap if tree.manhattan else gap * gap
     return total * total if tree.manhattan else total
 
 
 @inlined
-def _beyond_horizon(tree: Tree, search: Search, node: int, gap2: Lanes, limit2: Lanes) -> bool:
+def _beyond_horizon(tree: Tree, search: Search, place: Point, node: int, limit2: Lanes) -> bool:
     """Prune far nodes by the triangle inequality, where chords fall too short to do it."""
-    if any_of(gap2 < NEAR**2):
-        return False
-    pivot = tree.points[(tree.nodes[node, 0] + tree.nodes[node, 1]) // 2]
-    low, high = tree.boxes[node, 0], tree.boxes[node, 1]
-    span2 = 0.0
-    for axis in range(3):
-        span2 += max(pivot[axis] - low[axis], high[axis] - pivot[axis]) ** 2
-    straight2 = least(chord2(_place(search), _spread(pivot)))
-    shortfall = straight2 * math.sqrt(straight2) / (24 * MAJOR**2)
-    if span2 >= shortfall**2:
+    box, middle = tree.nodes[node], (tree.nodes[node].first + tree.nodes[node].last) >> np.uint64(1)
+    pivot, span2 = tree.sites[middle], 0.0
+    for axis, value in enumerate((pivot.x, pivot.y, pivot.z)):
+        span2 += max(value - box.low[axis], box.high[axis] - value) ** 2
+    straight2 = least(chord2(place, _spread(tree, middle)))
+    shortfall2 = straight2**3 / (24 * MAJOR**2) ** 2
+    if span2 >= shortfall2:
         return False
     radius = 2 * _TIGHTEST_RADIUS * math.asin(math.sqrt(span2) / (2 * _TIGHTEST_RADIUS)) + 1e-3
-    gap = maximum(long_geodesic(_place(search), _spread(pivot)) - radius, 0)
+    gap = maximum(long_geodesic(place, _spread(tree, middle)) - radius, 0)
+    low, high = tree.attribute_boxes[node, 0], tree.attribute_boxes[node, 1]
     return not any_of(gap * gap + _attributes2(tree, search, low, high) <= limit2)
 
 
 @inlined
 def _limit2(search: Search) -> Lanes:
-    limit = sqrt(load(search.ladder, len(search.ladder) - 1)) + search.margin
-    return limit * limit * (1 + 1e-15)
+    # At least (top rung + tie)², with no square root.
+    slack2 = max(search.radius, 0) ** 2 + 2e6 * search.tie**2
+    return (load(search.ladder, len(search.ladder) - 1) + slack2) * (1 + 1e-6)
 
 
 @inlined
 def _outside(value: Lanes, low: float, high: float) -> Lanes:
-    return maximum(maximum(low - value, value - high), 0)
+    return value - minimum(maximum(value, low), high)
 
 
 @inlined
-def _place(search: Search) -> Point:
-    return load(search.packet, 0), load(search.packet, 1), load(search.packet, 2)
-
-
-@inlined
-def _spread(point: Floats) -> Point:
-    return splat(point[0]), splat(point[1]), splat(point[2])
+def _spread(tree: Tree, site: int) -> Point:
+    point = tree.sites[site]
+    return splat(point.x), splat(point.y), splat(point.z)

@@ -12,7 +12,8 @@ from geoknn.neighbors.geodesy import fill_earth_centred
 from geoknn.neighbors.lanes import LANES
 from geoknn.neighbors.passes import fill_lists, fill_means, fill_nearest
 from geoknn.neighbors.search import Search, new_search
-from geoknn.neighbors.tree import build_tree, spatial_order
+from geoknn.neighbors.tree import build_tree
+from geoknn.neighbors.ordering import spatial_order
 from geoknn.neighbors.weighting import KERNELS, Rule
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class Sites:
         self.weights = np.ones(len(points)) if weights is None else weights / weights.max()
         self.masses = self._site_sums(self.weights)
         # With no places there are no metres, so a tie is relative to the data's own extent.
-        extent = np.ptp(self.tree.boxes[0], axis=0).max()
+        extent = np.ptp(self.tree.attribute_boxes[0], axis=0).max(initial=0)
         self.tie = TIE if positions.lon is not None else float(extent or 1) * 1e-12
 
     def __len__(self) -> int:
@@ -114,7 +115,7 @@ class Sites:
     def site_of_row(self) -> Integers:
         """The site of each row."""
         sites = np.empty_like(self.members)
-        sites[self.members] = np.repeat(np.arange(len(self)), self.tree.counts)
+        sites[self.members] = np.repeat(np.arange(len(self)), np.diff(self.starts))
         return sites
 
     def site_means(self, values: Floats) -> Floats:
@@ -137,7 +138,7 @@ class Sites:
             fill_means(self.tree, search, rule, points, rows, values, means[batch], nearest[batch])
 
         self._sweep(positions, work, n_jobs)
-        return means, nearest
+        return means, np.sqrt(nearest, out=nearest)
 
     def nearest(
         self, positions: Positions, k: int, n_jobs: int | None = -1
@@ -150,7 +151,7 @@ class Sites:
             distances[lost], found[lost] = np.nan, -1
 
         def work(batch: slice, points: Floats, rows: Integers) -> None:
-            search = new_search(self.tree, k, True, 0.0, np.inf)
+            search = new_search(self.tree, k, True, 0.0)
             members = self.members, self.starts
             fill_nearest(self.tree, search, points, rows, *members, distances[batch], found[batch])
 
@@ -205,7 +206,7 @@ class Sites:
 
     def _search(self, weighting: Weighting) -> Search:
         smooth = weighting.kernel == "smooth"
-        return new_search(self.tree, weighting.k + smooth, not smooth, self.tie, np.inf)
+        return new_search(self.tree, weighting.k + smooth, not smooth, self.tie)
 
     def _site_sums(self, values: Floats) -> Floats:
         ordered = values.take(self.members, axis=0)

@@ -10,7 +10,6 @@ from geoknn.neighbors.lanes import (
     any_of,
     decay,
     inlined,
-    kernel,
     load,
     maximum,
     raised,
@@ -35,17 +34,17 @@ class Rule(NamedTuple):
     masses: Floats  # (sites,): the summed weights of each site's rows
 
 
-@kernel
+@inlined
 def weigh(tree: Tree, search: Search, size: int, rule: Rule) -> Lanes:
     """Fill the pool's weights, and give their sum for each place."""
     if rule.kernel == SMOOTH:
         return _weigh_smoothly(search, size, rule)
     kth = sqrt(load(search.ladder, rule.k - 1))
-    inner2 = where(kth > search.margin, (kth - search.margin) * (kth - search.margin), -1.0)
-    outer2 = (kth + search.margin) * (kth + search.margin) * (1 + 1e-15)
+    inner2 = where(kth > search.tie, (kth - search.tie) * (kth - search.tie), -1.0)
+    outer2 = (kth + search.tie) * (kth + search.tie) * (1 + 1e-15)
     nearer, within = splat(0), splat(0)
     for entry in range(size):
-        distance2, count = load(search.distances2, entry), tree.counts[search.sites[entry]]
+        distance2, count = load(search.distances2, entry), tree.sites[search.sites[entry]].rows
         nearer += where(distance2 < inner2, count, 0)
         within += where(distance2 <= outer2, count, 0)
     tied_share = (rule.k - nearer) / (within - nearer)
@@ -63,7 +62,7 @@ def weigh(tree: Tree, search: Search, size: int, rule: Rule) -> Lanes:
 def _falloff(search: Search, rule: Rule, distance2: Lanes) -> Lanes:
     if rule.kernel == UNIFORM or rule.power == 0:
         return splat(1)
-    tie2 = search.margin**2
+    tie2 = search.tie**2
     if rule.kernel == GAUSSIAN:
         # The k-th neighbour lies two standard deviations out.
         return decay(2 * distance2 / maximum(load(search.ladder, rule.k - 1), tie2))
@@ -86,12 +85,12 @@ def _weigh_smoothly(search: Search, size: int, rule: Rule) -> Lanes:
             farthest2 = where(rung2 < np.inf, rung2, farthest2)
         edge2 = where(edge2 < np.inf, edge2, 4 * farthest2)
     edge = sqrt(edge2)
-    all_vanish = sqrt(load(search.ladder, 0)) >= edge - search.margin
+    all_vanish = sqrt(load(search.ladder, 0)) >= edge - search.tie
     per_edge, total = 1 / edge, splat(0)
     for entry in range(size):
         distance = sqrt(load(search.distances2, entry))
-        closeness = where(distance < edge - search.margin, 1 - distance * per_edge, 0)
-        equal = where(distance <= edge + search.margin, 1.0, 0.0)
+        closeness = where(distance < edge - search.tie, 1 - distance * per_edge, 0)
+        equal = where(distance <= edge + search.tie, 1.0, 0.0)
         weight = where(all_vanish, equal, closeness * closeness) * rule.masses[search.sites[entry]]
         store(search.weights, entry, weight)
         total += weight
