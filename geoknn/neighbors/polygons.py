@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from geoknn.columns import Floats, Integers
+from geoknn.neighbors.blocks import in_blocks
 
 ON_EDGE = 1e-8
 """Degrees, about a millimetre: a place this near an outline is in it, whatever the rounding."""
@@ -83,12 +84,17 @@ def _lists(keys: Integers, items: Integers, count: int) -> Lists:
     return Lists(items[np.argsort(keys, kind="stable")], first)
 
 
-@njit(cache=True, nogil=True)
-def locate(index: PolygonIndex, lon: Floats, lat: Floats, found: Integers) -> None:
-    """Write the polygon that holds each place into `found`, or -1.
+def locate(index: PolygonIndex, lon: Floats, lat: Floats) -> Integers:
+    """The polygon that holds each place, or -1."""
+    found = np.empty(len(lon), np.int64)
+    lon, lat = (np.require(part, np.float64, ["C", "W"]) for part in (lon, lat))
+    in_blocks(lambda b: _locate(index, lon[b], lat[b], found[b]), len(lon), first_block=1 << 15)
+    return found
 
-    Polygons that straddle the antimeridian run past 180°, so a place is tried both ways round.
-    """
+
+@njit(cache=True, nogil=True)
+def _locate(index: PolygonIndex, lon: Floats, lat: Floats, found: Integers) -> None:
+    # Polygons that straddle the antimeridian run past 180°, so a place is tried both ways round.
     for i in range(len(lon)):
         east = lon[i] - 360 if lon[i] >= 180 else lon[i] + 360 if lon[i] < -180 else lon[i]
         found[i] = -1

@@ -34,7 +34,12 @@ def separations(knots: Floats, groups: Integers, out: Floats) -> None:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def add_weighted_distances(
-    knots: Floats, groups: Integers, weights: Floats, places: Floats, group_of: Integers, out: Floats
+    knots: Floats,
+    groups: Integers,
+    weights: Floats,
+    places: Floats,
+    group_of: Integers,
+    out: Floats,
 ) -> None:
     """Add to `out` each place's mean distances to the areas of its group, times their `weights`."""
     for place in range(len(places)):

@@ -1,0 +1,94 @@
+"""What the areas' own figures say about the link, the nugget and the attributes' slopes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoknn.areas.scale import Link, candidate_links
+from geoknn.areas.trend import NUGGETS, Contrasts
+from geoknn.columns import Flags, Floats, Integers
+
+_SLOPE_VARIANCES = np.geomspace(0.03, 3e4, 7)
+_SLOPE_LOG_PRIOR = np.log([0.3, 0.3, 0.3, 0.04, 0.03, 0.02, 0.01])
+
+# Log likelihoods that each addition to the model must gain.
+_FOR_LOGARITHMS = 1.0
+_FOR_ANY_ATTRIBUTES = 3.0
+_FOR_A_SCATTERED_ATTRIBUTE = 10.0
+
+_MOST_DAMPING = 0.25
+
+
+class Choice(NamedTuple):
+    """A model of the areas' values, averaged over what the likelihood leaves open."""
+
+    link: Link
+    nugget: float
+    slopes: Floats  # one for each feature, and 0 for those of unused attributes
+    evidence: float
+
+
+def choose(
+    contrasts: Contrasts,
+    values: Floats,
+    features: Floats,
+    attribute_of: Integers,
+    scattered: Flags,
+) -> Choice:
+    """Choose by likelihood, and keep only the attributes that earn their place.
+
+    `features` is (areas, features), and `attribute_of` says which attribute each is made from.
+    The area means of a `scattered` attribute differ no more than by chance. A slope that they
+    fit by luck does great harm inside the areas, so it needs much more evidence.
+    """
+    links = candidate_links(values[np.isfinite(values)])
+    levels = contrasts.of(np.column_stack([link.levels(values) for link in links]))
+    predictors = contrasts.of(features)
+
+    def best(used: Flags) -> Choice:
+        columns = used[attribute_of]
+        price = (
+            _FOR_ANY_ATTRIBUTES * used.any() + _FOR_A_SCATTERED_ATTRIBUTE * scattered[used].sum()
+        )
+        choices = []
+        for i, link in enumerate(links):
+            slopes = np.zeros(len(columns))
+            nugget, slopes[columns], evidence = _regress(
+                levels[..., i], predictors[..., columns], contrasts.log_determinants
+            )
+            evidence -= price + _FOR_LOGARITHMS * link.logarithmic
+            choices.append(Choice(link, nugget, slopes, evidence))
+        return max(choices, key=lambda choice: choice.evidence)
+
+    used = np.ones(len(scattered), dtype=bool)
+    chosen = current = best(used)
+    while used.any():
+        fewer = [used & (np.arange(len(used)) != dropped) for dropped in np.flatnonzero(used)]
+        current, used = max(((best(rest), rest) for rest in fewer), key=lambda c: c[0].evidence)
+        if current.evidence >= chosen.evidence:
+            chosen = current
+    return chosen
+
+
+def _regress(
+    levels: Floats, predictors: Floats, log_determinants: Floats
+) -> tuple[float, Floats, float]:
+    """Bayesian ridge regression under each nugget: the mean nugget and slopes, and the evidence."""
+    count = levels.shape[1]
+    total = (levels**2).sum(axis=1) + 1e-20
+    spectrum, axes = np.linalg.eigh(predictors.swapaxes(1, 2) @ predictors)
+    along = np.einsum("ncf,nc,nfa->na", predictors, levels, axes, optimize=True)
+    # From here the axes are the slopes' prior variance, the nugget and the feature.
+    variances = _SLOPE_VARIANCES[:, None, None]
+    coefficients = along / (spectrum.clip(0) + 1 / variances)
+    unexplained = (1 - (coefficients * along).sum(axis=2) / total).clip(1e-12)
+    complexity = log_determinants + np.log1p(variances * spectrum.clip(0)).sum(axis=2)
+    evidence = _SLOPE_LOG_PRIOR[:, None] - (complexity + count * np.log(unexplained * total)) / 2
+    posterior = np.exp(evidence - evidence.max())
+    marginal = evidence.max() + np.log(posterior.sum())
+    posterior /= posterior.sum()
+    # Slopes between areas overstate those within, since an attribute also stands for all that
+    # goes with it. That bias cannot be large if little is left unexplained.
+    trust = 1 - np.minimum(_MOST_DAMPING, unexplained**0.5)
+    slopes = np.einsum("vn,vna,nfa->f", posterior * trust, coefficients, axes)
+    return float(np.exp(posterior.sum(axis=0) @ np.log(NUGGETS))), slopes, float(marginal)

@@ -1,0 +1,89 @@
+"""Polygons in WGS84: repairing them, measuring them and spreading points over them."""
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from geoknn.areas.support import Support
+from geoknn.columns import Flags, Floats
+from geoknn.errors import notify
+from geoknn.neighbors import polygons
+from geoknn.neighbors.sites import Positions
+from geoknn.places import Places, to_wgs84, unwrapped
+
+METRES_PER_DEGREE = 111_195.0
+SPREAD = 89
+"""Points spread over a polygon: a Fibonacci number, with which the lattice is most even."""
+
+
+def geometries_of(places: Places) -> gpd.GeoSeries | None:
+    """The places' geometries, if they come as geometries."""
+    if isinstance(places, gpd.GeoDataFrame) and places.active_geometry_name is not None:
+        return places.geometry
+    return places if isinstance(places, gpd.GeoSeries) else None
+
+
+def is_polygon(geometries: gpd.GeoSeries) -> Flags:
+    """Which geometries have a surface."""
+    return shapely.get_dimensions(geometries.to_numpy()) == 2
+
+
+def repaired(geometries: gpd.GeoSeries) -> np.ndarray:
+    """Valid WGS84 polygons, in one piece across the antimeridian, and empty for gaps."""
+    given = to_wgs84(geometries).to_numpy()
+    west, _, east, _ = shapely.bounds(given).T
+    shapes = given.copy()
+    from_0_to_360 = (west >= 180) | ((east > 180) & (east - west > 270) & (west > 0))
+    shapes[from_0_to_360] = shapely.transform(
+        given[from_0_to_360], lambda x, y: (x - 360 * (x >= 180), y), interleaved=False
+    )
+    shapes = unwrapped(shapes)
+    shapes[shapely.is_missing(shapes)] = shapely.Polygon()
+    broken = ~shapely.is_valid(shapes)
+    shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
+    # Halves that were split at the antimeridian only became invalid by being joined.
+    notify(
+        "{count} polygon(s) were not valid, and were repaired with all their parts kept.",
+        int((~shapely.is_valid(given[broken])).sum()),
+    )
+    return only_polygons(shapes)
+
+
+def only_polygons(shapes: np.ndarray) -> np.ndarray:
+    """Shapes without the lines and points that clipping leaves among their polygons."""
+    mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
+    shapes[mixed] = shapely.buffer(shapes[mixed], 0)
+    return shapes
+
+
+def edges_of(shapes: np.ndarray) -> polygons.Edges:
+    """The edges of valid polygons."""
+    parts, owner = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+    rings, part = shapely.get_rings(parts, return_index=True)
+    vertices, ring = shapely.get_coordinates(rings, return_index=True)
+    start = np.flatnonzero(ring[1:] == ring[:-1])
+    first = np.searchsorted(owner[part[ring[start]]], np.arange(len(shapes) + 1))
+    return polygons.Edges(
+        np.c_[vertices[start], vertices[start + 1]], first, shapely.bounds(shapes)
+    )
+
+
+def spread_over(shapes: np.ndarray, count: int = SPREAD) -> Support:
+    """Evenly spread points of equal weight inside each polygon."""
+    rows = np.flatnonzero(shapely.area(shapes) > 0)
+    lon, lat = polygons.spread(edges_of(shapes[rows]), count)
+    return Support(np.repeat(rows, count), lon.ravel(), lat.ravel(), np.ones(lon.size))
+
+
+def square_metres(shapes: np.ndarray) -> Floats:
+    """The surface of polygons, on a sphere. Pieces of a polygon add up to exactly its own."""
+    edges = edges_of(shapes)
+    lon0, lat0, lon1, lat1 = np.radians(edges.ends.T)
+    under = (lon0 - lon1) * np.sin((lat0 + lat1) / 2) * np.sinc((lat1 - lat0) / (2 * np.pi))
+    owner = np.repeat(np.arange(len(shapes)), np.diff(edges.first))
+    return np.bincount(owner, under, len(shapes)) * np.degrees(METRES_PER_DEGREE) ** 2
+
+
+def points_on(shapes: np.ndarray) -> Positions:
+    """A point inside each polygon, or NaN if it is empty."""
+    return Positions(*shapely.bounds(shapely.point_on_surface(shapes))[:, :2].T.copy())
