@@ -171,14 +171,15 @@ def _match(
 ) -> tuple[Integers, np.ndarray]:
     """Each left row's match on the right or -1, and whether it had several that differ.
 
-    A key that matches as typed is not tried loosely, so 1 and 01 stay apart where both exist.
+    Rows at the same `points` do not differ. With no `points`, keys are first tried as typed, so
+    that the codes 1 and 01 stay apart where both exist.
     """
     rows, doubtful = np.full(len(left), -1), np.zeros(len(left), bool)
     typed = [_typed_keys(keys) for keys in (left, right)]
-    for loosely in (False, True):
+    for loosely in (False, True) if points is None else (True,):
         wanted, known = (pd.Index((_loosened(k) if loosely else k).to_pandas()) for k in typed)
-        # Another area's own row is not free for a lookalike. Addresses may well share one.
-        free = np.asarray(known != "") & (points is not None or ~np.isin(range(len(known)), rows))
+        free = np.asarray(known != "")
+        free[rows[rows >= 0]] = False  # one area's own row is not for a lookalike
         codes, distinct = pd.factorize(known[free])
         firsts = np.flatnonzero(free)[np.unique(codes, return_index=True)[1]]
         differs = np.flatnonzero(free) != firsts[codes]

@@ -60,6 +60,9 @@ def find_layout(file: str, rows: Rows) -> Layout:
         raise GeoKNNError("It is empty.")
     header = _header_row(rows, filled)
     names, start = rows[header], header + 1
+    extras = {tuple(row[len(names) :]) for row in rows[start:] if len(row) > 1}
+    if extras == {("",)}:  # a separator ends every line but the header
+        names = [*names, ""]
     body = [row for row in rows[start:] if len(row) == len(names)]
     if len(body) > 1 and body[0] is rows[start] and _is_second_header(names, body):
         # Of labels and codes, in either order, the codes name the columns.
@@ -82,10 +85,12 @@ def _header_row(rows: Rows, filled: list[int]) -> int:
     """The first row that is as full as most, or a row of names with blanks just above it."""
     usual = median_high(count for count in filled if count >= min(2, max(filled)))
     full = next(at for at, count in enumerate(filled) if count >= usual)
-    if full == 0 or filled[full - 1] <= usual / 2:
+    if full == 0:
         return full
-    is_data = are_numbers(pa.array(rows[full])).any()
-    return full - 1 if is_data or filled[full - 1] == usual - 1 else full
+    above = filled[full - 1]
+    has_unnamed_index = above == usual - 1 > 0 and not rows[full - 1][0].strip()
+    is_data = above > usual / 2 and are_numbers(pa.array(rows[full])).any()
+    return full - 1 if has_unnamed_index or is_data else full
 
 
 def _is_second_header(names: Sequence[str], body: Rows) -> bool:

@@ -205,7 +205,9 @@ class Source:
             shapes = points_at(east, north, crs)
         elif named:
             shapes = self.locator.shapes(stored)
-        frame = pd.DataFrame(columns, copy=False).rename(columns=str.strip)
+        frame = pd.DataFrame(columns, pd.RangeIndex(len(stored)), copy=False).rename(
+            columns=str.strip
+        )
         if not named:
             return frame
         replaced = named[0] in ("geometry", *tables.shape_columns(stored))

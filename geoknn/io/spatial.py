@@ -1,5 +1,6 @@
 """Parquet and GeoParquet, and the formats that GDAL reads and writes."""
 
+import io
 import json
 import warnings
 import zipfile
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 
 from geoknn.errors import GeoKNNError, sample_of, suggestion
 from geoknn.io import tables
+from geoknn.io.cells import as_dates
 from geoknn.io.paths import extension
 from geoknn.places import WGS84, as_crs
 
@@ -74,8 +76,20 @@ def read_layer(path: Path, layer: str | None, encoding: str | None) -> pa.Table:
         raise GeoKNNError(f"There is no layer {layer!r}. {suggestion(layer, layers)}")
     dataset = layers[layer][0]
     options = {"DATE_AS_STRING": "YES"} if extension(dataset) in _GEOJSON else {}
-    meta, table = pyogrio.read_arrow(dataset, layer=layer, encoding=encoding, **options)
-    table.validate(full=True)
+    try:
+        meta, table = pyogrio.read_arrow(
+            dataset, layer=layer, encoding=encoding, datetime_as_string=True, **options
+        )
+        table.validate(full=True)
+    except (pa.ArrowInvalid, UnicodeError):
+        if encoding or extension(dataset) != ".shp":
+            raise
+        return read_layer(path, layer, "cp1252")  # what a shapefile with no .cpg mostly holds
+    for name, dtype in zip(meta["fields"], meta["dtypes"], strict=True):
+        # Times come as text because GDAL would otherwise call those with no zone UTC.
+        is_time = dtype.startswith("datetime") and tables.is_text(table[name])
+        if is_time and (times := as_dates(table[name])) is not None:
+            table = tables.with_column(table, name, times)
     if meta["geometry_type"] is None:
         return table
     stored_name = meta["geometry_name"] or "wkb_geometry"
@@ -96,20 +110,28 @@ def write_layer(table: pa.Table, path: Path) -> None:
         kind = kinds[0] + " Z" * bool(shapes.has_z.any()) if len(kinds) == 1 else "Unknown"
         crs = shapes.crs and shapes.crs.to_wkt()
     others = [column for column in table.column_names if column != name]
-    options = {
+    own_columns = {
         "FID": tables.unused_name("fid", others),
         "GEOMETRY_NAME": tables.unused_name("geom", others),
     }
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
-        pyogrio.write_arrow(
-            table,
-            path,
-            geometry_name=name,
-            geometry_type=kind,
-            crs=crs,
-            layer_options=options if extension(path) == ".gpkg" else {"SIGNIFICANT_FIGURES": 17},
-        )
+    is_package = extension(path) == ".gpkg"
+    # Built in memory, because GDAL does not always notice a full disk.
+    content = io.BytesIO()
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about having no CRS
+            pyogrio.write_arrow(
+                table,
+                content,
+                layer=path.stem,
+                driver="GPKG" if is_package else "GeoJSON",
+                geometry_name=name,
+                geometry_type=kind,
+                crs=crs,
+                layer_options=own_columns if is_package else {"SIGNIFICANT_FIGURES": 17},
+            )
+    except RuntimeError as error:
+        raise GeoKNNError(f"{path.name} cannot hold this table: {error}. Write Parquet.") from error
+    path.write_bytes(content.getbuffer())
 
 
 def _datasets(path: Path) -> list[str]:

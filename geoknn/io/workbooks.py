@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import io
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,7 @@ from geoknn.io.layout import TOP_ROWS, find_layout
 MOST_ROWS = 1_048_575
 _LONGEST_TEXT = 32_767
 _LARGEST_EXACT = 10**15
+_DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\b|\b0,\d")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
@@ -28,10 +30,10 @@ def read_workbook(path: Path, label: str, sheet: str | None) -> pa.Table:
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
         visible = [page.title for page in book.worksheets if page.sheet_state == "visible"]
         if sheet is None:
-            sheet = visible[0]
+            sheet = min(visible, key=lambda name: book[name].max_column == 1)  # past a cover page
             notify(
                 f"{label}: read the sheet {sheet!r}. "
-                f"The layer option chooses another: {sample_of(visible[1:])}.",
+                f"The layer option chooses among {sample_of(visible)}.",
                 len(visible) > 1,
             )
         if sheet not in book.sheetnames:
@@ -70,9 +72,12 @@ def write_workbook(table: pa.Table, path: Path) -> None:
         cell.data_type = "s"
         return cell
 
-    for row in zip(*columns, strict=True):
-        sheet.append([None if value == "" else cell_of(value) for value in row])
-    book.save(path)
+    with closing(sheet):
+        for row in zip(*columns, strict=True):
+            sheet.append([None if value == "" else cell_of(value) for value in row])
+    content = io.BytesIO()  # a zip that fails on disk would complain again as it is collected
+    book.save(content)
+    path.write_bytes(content.getbuffer())
 
 
 def _value(cell: Any) -> Any:
@@ -95,9 +100,9 @@ def _column(values: Sequence[Any]) -> pa.Array:
     if kinds == {int, float} or len(kinds) == 1:
         with suppress(OverflowError):
             return pa.array(values)
-    if any(isinstance(value, str) and "," in value for value in values):
-        # Beside text with decimal commas, the number 1.234 must not pass for thousands.
-        values = [f"{v:.4f}" if type(v) is float and round(v, 3) == v else v for v in values]
+    if any(isinstance(value, str) and _DECIMAL_COMMA.search(value) for value in values):
+        # Beside text with decimal commas, the number 1.234 would pass for thousands.
+        values = [str(v).replace(".", ",") if type(v) is float else v for v in values]
     return pa.array([_shown(value) for value in values], pa.string())
 
 
