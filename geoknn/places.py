@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import geopandas as gpd
 import numpy as np
@@ -111,7 +111,8 @@ def to_degrees(east: Floats, north: Floats, crs: Any) -> tuple[Floats, Floats]:
     if transformer is None:
         _check_degrees(east, north)
         return east, north
-    if transformer.source_crs.is_geographic:
+    source = cast(pyproj.CRS, transformer.source_crs)
+    if source.is_geographic:
         _check_degrees(east, north)
     elif (
         np.isfinite(east).any()
@@ -120,7 +121,7 @@ def to_degrees(east: Floats, north: Floats, crs: Any) -> tuple[Floats, Floats]:
         and (east % 1).any()
     ):
         raise GeoKNNError(
-            f"The coordinates look like degrees, but their CRS is {transformer.source_crs.name}. "
+            f"The coordinates look like degrees, but their CRS is {source.name}. "
             "Correct the CRS, or give the places in it."
         )
     lon, lat = transformer.transform(east, north)

@@ -134,6 +134,15 @@ def test_a_file_that_has_been_loaded_is_not_read_again(towns, small_batches, cap
     assert capsys.readouterr().out.splitlines()[1] == "007,1.50,NA,2024-01-31,2.50,48.0,50.5"
 
 
+def test_a_file_used_for_two_purposes_is_counted_once(tmp_path, small_batches):
+    small_batches()
+    (tmp_path / "a.csv").write_text("lon,lat\n2,48\n2,48\nunknown,48\n")
+    source = Source(tmp_path / "a.csv")
+    with pytest.warns(GeoKNNWarning, match="1 row"):
+        source.table()
+    assert extend(source, tmp_path / "b.csv", total) == 3
+
+
 def test_a_file_can_be_streamed_twice(towns, tmp_path, small_batches):
     small_batches()
     assert [extend(towns, tmp_path / name, total) for name in ("b.csv", "c.csv")] == [3, 3]

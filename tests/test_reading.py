@@ -3,6 +3,8 @@
 import gzip
 import io
 import json
+import subprocess
+import sys
 import zipfile
 
 import geopandas as gpd
@@ -111,6 +113,9 @@ def test_notes_and_headings_are_left_out_with_a_notice(saved, text, notice):
         ("town,2019,2020\nx,1,2\ny,3,4\n", ["town", "2019", "2020"]),
         ("a,b,c,d,e\nx,,,,\ny,,,,1\n", list("abcde")),
         ("value\n1\n2\n", ["value"]),
+        ("address\n12, rue d'Aix\n3, quai Vert\n", ["address"]),
+        ("a,,\nx,1,2\ny,3,4\n", ["a", "column_2", "column_3"]),
+        ("Prices\ntown,2019\nx,1\ny,3\n", ["town", "2019"]),
     ],
 )
 def test_the_header_is_never_taken_from_the_data(saved, text, names):
@@ -262,6 +267,13 @@ def test_other_encodings_are_named(saved):
 def test_a_long_file_of_accents_is_decoded_wherever_the_sample_ends(saved, padding, encoding):
     text = f"a,b{'_' * padding}\n" + f"{'é' * 1000},1\n" * 600
     assert set(read(saved(text.encode(encoding))).a) == {"é" * 1000}
+
+
+def test_python_exits_cleanly_with_a_long_file_half_read(saved):
+    path = saved(("é,b\n" + "some text,1\n" * 2_000_000).encode("cp1252"))
+    script = f"from geoknn.io.reading import Source; s = Source({str(path)!r}); s.columns"
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert (run.returncode, run.stderr) == (0, b"")
 
 
 def test_a_workbook_with_a_cover_a_title_and_formatted_codes(tmp_path):

@@ -89,6 +89,11 @@ def test_csv_gains_no_redundant_geometry(tmp_path, text, options):
     assert (tmp_path / "b.csv").read_text() == text
 
 
+def test_longitude_and_latitude_become_points_in_a_spatial_format(tmp_path):
+    write(pd.DataFrame({"Lat": [48.0, None], "Lon": [2.0, 3.0]}), tmp_path / "a.geojson")
+    assert gpd.read_file(tmp_path / "a.geojson").geometry.tolist() == [shapely.Point(2, 48), None]
+
+
 def test_geometry_that_has_moved_from_its_columns_is_kept(tmp_path):
     frame = gpd.GeoDataFrame({"lon": [2.0], "lat": [48.0]}, geometry=[shapely.Point(3, 49)])
     write(frame, tmp_path / "a.csv")
@@ -123,6 +128,11 @@ def test_awkward_columns_can_be_written(tmp_path, extension):
     assert back.key.tolist() == ["p", "q"]
     assert back.mixed.tolist() == ["1", "a\x01b"]
     assert (back.kind[0], int(back.large[0])) == ("x", 2**62 + 1)
+
+
+def test_names_that_differ_only_in_case_are_never_merged(tmp_path):
+    with pytest.raises(GeoKNNError, match="More than one column is called 'name'"):
+        write(pd.DataFrame({"Name": ["a"], "name": ["b"]}), tmp_path / "a.geojson")
 
 
 def test_the_limits_of_a_workbook(tmp_path):

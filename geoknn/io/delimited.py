@@ -7,6 +7,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,11 +22,13 @@ import pyarrow.csv
 from geoknn.errors import GeoKNNError
 from geoknn.io.cells import FORMULA, are_numbers, matching
 from geoknn.io.layout import NOTE, TOP_ROWS, find_layout
+from geoknn.io.paths import temporary_copy
 
 _SEPARATORS = "\t;,|"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SAMPLE_BYTES = 1 << 20
-_LONGEST_ROW = 4 << 20
+_MEGABYTE = 1 << 20
+_ROWS_PER_TASK = 1 << 15
+_LONGEST_ROW = 256 * _MEGABYTE
 
 
 class DelimitedFile:
@@ -34,10 +38,15 @@ class DelimitedFile:
         self.path = path
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
         with self._open() as stream:
-            sample = stream.read(_SAMPLE_BYTES)
-        self.encoding = encoding or _encoding_of(sample)
+            encoding = encoding or _encoding_of(stream.read(_MEGABYTE))
+        if codecs.lookup(encoding).name != "utf-8":
+            # Arrow would decode on a thread of its own, which aborts Python if alive at exit.
+            with self._open_text(encoding) as text:
+                self.path = temporary_copy(codecs.iterencode(text, "utf-8"), owner=self)
         with self._open_text() as text:
             lines = list(islice(text, TOP_ROWS))
+        # Arrow reads many blocks ahead, so they are small unless rows are long, as polygons are.
+        self._block_size = min(_MEGABYTE + 1000 * max(map(len, lines), default=0), _LONGEST_ROW)
         self.separator = max(_SEPARATORS, key=lambda mark: _rows_of_one_width(lines, mark))
         reader = csv.reader(lines, delimiter=self.separator)
         rows, line_numbers = [], []
@@ -45,6 +54,8 @@ class DelimitedFile:
             rows.append(row)
             line_numbers.append(reader.line_num)
         self.layout = find_layout(label, rows)
+        if len(self.layout.names) == 1 and self.separator == ",":  # as in 12, rue d'Aix
+            self.separator = ";"
         self._header_lines = line_numbers[self.layout.start - 1]
         self._has_rows = len(lines) > self._header_lines
 
@@ -61,10 +72,9 @@ class DelimitedFile:
 
         reading = pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=_LONGEST_ROW,
+            block_size=self._block_size,
             skip_rows=self._header_lines,
             column_names=schema.names,
-            encoding=self.encoding,
         )
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self.separator, newlines_in_values=True, invalid_row_handler=skip_notes
@@ -86,9 +96,8 @@ class DelimitedFile:
             gzipped = file.read(2) == b"\x1f\x8b"
         return pa.input_stream(str(self.path), compression="gzip" if gzipped else None)
 
-    def _open_text(self) -> io.TextIOWrapper:
-        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
-        return io.TextIOWrapper(self._open(), "utf-8-sig" if is_utf8 else self.encoding, newline="")
+    def _open_text(self, encoding: str = "utf-8-sig") -> io.TextIOWrapper:
+        return io.TextIOWrapper(self._open(), encoding, newline="")
 
     def _is_filler(self, line: str) -> bool:
         return not line.strip(f" \t\x1a{self.separator}") or bool(re.match(NOTE, line))
@@ -112,15 +121,15 @@ class DelimitedFile:
 
 def write_delimited(tables: Iterable[pa.Table], stream: Any, separator: str) -> None:
     """Write UTF-8 text, with quotes only on the cells that need them."""
-    between, nothing, newline = (pa.scalar(s, pa.large_string()) for s in (separator, "", "\n"))
-    for number, table in enumerate(tables):
-        if number == 0:
-            names = _escaped(pa.array(table.column_names, pa.large_string()), separator)
-            stream.write(f"{separator.join(names.to_pylist())}\n".encode())
-        for block in table.to_batches():
-            columns = [_escaped(spelled_out(cells), separator) for cells in block.columns]
-            columns[-1] = pc.binary_join_element_wise(columns[-1], nothing, newline)
-            stream.write(_bytes_of(pc.binary_join_element_wise(*columns, between)))
+    lines_of = partial(_lines, separator=separator)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        for number, table in enumerate(tables):
+            if number == 0:
+                stream.write(
+                    lines_of(pa.record_batch({name: [name] for name in table.column_names}))
+                )
+            for lines in pool.map(lines_of, table.to_batches(_ROWS_PER_TASK)):
+                stream.write(lines)
 
 
 def spelled_out(cells: Any) -> Any:
@@ -134,11 +143,19 @@ def spelled_out(cells: Any) -> Any:
     return text
 
 
+def _lines(block: pa.RecordBatch, separator: str) -> pa.Buffer:
+    between, nothing, newline = (pa.scalar(s, pa.large_string()) for s in (separator, "", "\n"))
+    columns = [_escaped(spelled_out(cells).fill_null(""), separator) for cells in block.columns]
+    columns[-1] = pc.binary_join_element_wise(columns[-1], nothing, newline)
+    return _bytes_of(pc.binary_join_element_wise(*columns, between))[0]
+
+
 def _escaped(text: pa.Array, separator: str) -> pa.Array:
-    text = text.fill_null("")
-    # Searching the raw bytes is far quicker than matching each cell, and clears most columns.
-    content = _bytes_of(text).to_pybytes()
-    if any(sign in content for sign in b"=+-@"):
+    # Looking at the raw bytes is far quicker than matching each cell, and clears most columns.
+    buffer, starts = _bytes_of(text)
+    content = buffer.to_pybytes()
+    initials = np.frombuffer(content + b"\0", np.uint8)[starts].tobytes()
+    if any(sign in initials for sign in b"=+-@ \t\r\n"):
         formulas = matching(text, f"^{FORMULA}")
         if formulas.any():
             formulas = formulas & ~are_numbers(text)
@@ -149,14 +166,15 @@ def _escaped(text: pa.Array, separator: str) -> pa.Array:
     return text
 
 
-def _bytes_of(text: pa.Array) -> pa.Buffer:
+def _bytes_of(text: pa.Array) -> tuple[pa.Buffer, np.ndarray]:
+    """The cells' bytes end to end, and where each starts."""
     _, offsets, content = text.buffers()
-    first, last = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
-    return content[first:last]
+    edges = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+    return content[edges[0] : edges[-1]], edges[:-1] - edges[0]
 
 
 def _encoding_of(sample: bytes) -> str:
-    if len(sample) == _SAMPLE_BYTES:  # end on a whole character, in UTF-16 too
+    if len(sample) == _MEGABYTE:  # end on a whole character, in UTF-16 too
         sample = sample[: max(sample.rfind(b"\n") + 1, 0) // 2 * 2]
     found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
     if found is None:
@@ -165,6 +183,9 @@ def _encoding_of(sample: bytes) -> str:
 
 
 def _rows_of_one_width(lines: list[str], separator: str) -> int:
-    """How much of the text a separator turns into a table. Titles and decimal commas do not."""
+    """How much of the text a separator turns into a table.
+
+    Unlike csv.Sniffer, this is not defeated by a title, a footnote or one faulty line.
+    """
     widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator))
     return max((rows for width, rows in widths.items() if width > 1), default=0)

@@ -35,6 +35,8 @@ def check_extension(
         for name in attributes:
             find_column(source.columns, name)
         _check_clashes(source.columns, new_columns)
+        if extension(target) in LAYER_EXTENSIONS:
+            tables.check_names(map(str.lower, source.columns))
         if extension(target) == ".xlsx":
             check_row_count(source.storage.batches())
             source.storage.whole()

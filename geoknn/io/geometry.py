@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from geoknn.columns import Flags, Floats, find_column
-from geoknn.errors import GeoKNNError, notify, sample_of
+from geoknn.errors import GeoKNNError, sample_of
 from geoknn.io import tables
-from geoknn.io.cells import Cells, Notation, as_text, matching
+from geoknn.io.cells import Cells, as_text, matching
+from geoknn.io.notation import Notation
 from geoknn.places import WGS84, as_crs, crs_of_columns, find_coordinates, to_degrees
 
 _WKT = r"(?i)^\s*(MULTI)?(POINT|LINESTRING|POLYGON|GEOMETRYCOLLECTION)\s*[ZM]*\s*(\(|EMPTY)"
@@ -65,7 +66,7 @@ class Locator:
         elif name in tables.shape_columns(batch) and (points := tables.plain_points(batch[name])):
             (east, north), crs = points, self.crs or tables.crs_of(batch, name)
         else:
-            return gpd.GeoDataFrame(geometry=self.shapes(batch))
+            return gpd.GeoDataFrame(geometry=self.shapes(batch, start))
         lon, lat = to_degrees(east, north, crs)
         return pd.DataFrame({"longitude": lon, "latitude": lat}, copy=False)
 
@@ -74,11 +75,11 @@ class Locator:
         (east, bad_east), (north, bad_north) = (
             self.notation.parse(name, batch[name], start) for name in self.columns
         )
-        self._notify_unreadable(bad_east | bad_north | np.isinf(east) | np.isinf(north))
+        self._count(bad_east | bad_north | np.isinf(east) | np.isinf(north), start)
         east[np.isinf(east)] = north[np.isinf(north)] = np.nan
         return east, north, crs_of_columns(self.columns[0], east, self.crs)
 
-    def shapes(self, batch: pa.Table) -> gpd.GeoSeries:
+    def shapes(self, batch: pa.Table, start: int) -> gpd.GeoSeries:
         """Geometries from one column of them or of WKT."""
         cells = batch[self.columns[0]]
         if tables.is_text(cells):
@@ -86,15 +87,13 @@ class Locator:
             shapes = parse_wkt(cells)
         else:
             shapes = tables.shapes_of(batch, self.columns[0])
-        self._notify_unreadable(shapes.isna().to_numpy() & np.asarray(cells.is_valid()))
+        self._count(shapes.isna().to_numpy() & np.asarray(cells.is_valid()), start)
         return with_checked_crs(shapes, self.crs or shapes.crs)
 
-    def _notify_unreadable(self, unreadable: Flags) -> None:
-        notify(
-            f"{self.notation.file}: {{count}} row(s) have no place, as "
-            f"{' or '.join(map(repr, self.columns))} could not be read there.",
-            unreadable.sum(),
-        )
+    def _count(self, unreadable: Flags, start: int) -> None:
+        names = " or ".join(map(repr, self.columns))
+        message = f"{{count}} row(s) have no place, as {names} could not be read there."
+        self.notation.count(message, names, unreadable, start)
 
 
 def points_at(east: Floats, north: Floats, crs: Any) -> gpd.GeoSeries:

@@ -20,6 +20,8 @@ TOP_ROWS = 200
 NOTE = r"(?i)^\W*((sources?|notes?|champ|lecture|quelle|fuente|fonte)\s*:|©)"
 """The start of a footnote."""
 
+_YEAR = r"^\s*(19|20)\d\d\s*$"
+
 
 @dataclass
 class Layout:
@@ -89,7 +91,8 @@ def _header_row(rows: Rows, filled: list[int]) -> int:
         return full
     above = filled[full - 1]
     has_unnamed_index = above == usual - 1 > 0 and not rows[full - 1][0].strip()
-    is_data = above > usual / 2 and are_numbers(pa.array(rows[full])).any()
+    cells = pa.array(rows[full])
+    is_data = above > 0 and (are_numbers(cells) & ~matching(cells, _YEAR)).any()
     return full - 1 if has_unnamed_index or is_data else full
 
 

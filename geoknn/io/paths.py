@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import weakref
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 from geoknn.errors import GeoKNNError
 
@@ -69,6 +70,14 @@ def replacing(path: str | Path) -> Iterator[Path]:
         raise GeoKNNError(
             f"Could not write {path}: {error.strerror or error}. Any earlier file is unchanged."
         ) from error
+
+
+def temporary_copy(content: Iterable[bytes], owner: object) -> Path:
+    """A private file with this content, which lasts as long as `owner`."""
+    with NamedTemporaryFile(prefix="geoknn-", delete=False) as file:
+        weakref.finalize(owner, Path(file.name).unlink, missing_ok=True)
+        file.writelines(content)
+    return Path(file.name)
 
 
 def _resolved(path: str | Path) -> Path:

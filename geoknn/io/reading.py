@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 from geoknn.columns import find_column
 from geoknn.errors import GeoKNNError, check_choice, notices_once, sample_of
 from geoknn.io import tables
-from geoknn.io.cells import FORMULA, Notation, as_text
+from geoknn.io.cells import FORMULA, as_text
 from geoknn.io.geometry import Locator, find_place_columns, points_at
+from geoknn.io.notation import Notation
 from geoknn.io.paths import STANDARD_STREAM
 from geoknn.io.storage import Storage
 from geoknn.places import Coordinates, as_crs
@@ -56,7 +57,8 @@ def read(
     decimal : "." or ",", optional
         Needed only where nothing tells whether ``1,234`` is about one or about a thousand.
 
-    >>> file = getfixture("tmp_path") / "towns.csv"
+    >>> from tempfile import mkdtemp
+    >>> file = Path(mkdtemp()) / "towns.csv"
     >>> _ = file.write_text("code;lon;lat;income\\n01001;4,93;46,15;25 820 €\\n", "cp1252")
     >>> read(file)
         code   lon    lat  income            geometry
@@ -158,15 +160,13 @@ class Source:
 
         The index is the rows' position in the file.
         """
-        frame = (
-            self.locator.frame(batch, start) if located else pd.DataFrame(index=range(len(batch)))
-        )
+        rows = pd.RangeIndex(len(batch))
+        frame = self.locator.frame(batch, start) if located else pd.DataFrame(index=rows)
         for name, dtype in dict({} if attributes is None else attributes).items():
             column = find_column(self.columns, name)
             cells = self.notation.like(dtype, column, batch[column], start)
             frame[name] = tables.to_series(self._unescaped(cells))
-        frame.index += start
-        return frame
+        return frame.set_axis(rows + start)
 
     def hold(self, table: pa.Table, coordinates: Coordinates) -> None:
         """Stand for another table from now on, with WGS84 places in its `coordinates`."""
@@ -193,9 +193,9 @@ class Source:
         """The whole file as a frame, with the `parsed` columns in place of the stored ones."""
         stored = self.storage.whole()
         named = self.locator.columns if with_places else ()
-        columns = {}
+        columns, geometries = {}, tables.shape_columns(stored)
         for name in self.columns:
-            if name not in tables.shape_columns(stored):
+            if name not in geometries:
                 columns[name] = tables.to_series(self._unescaped(parsed.get(name, stored[name])))
             else:
                 columns[name] = None if name in named else tables.shapes_of(stored, name)
@@ -204,13 +204,11 @@ class Source:
             columns |= {named[0]: east, named[1]: north}
             shapes = points_at(east, north, crs)
         elif named:
-            shapes = self.locator.shapes(stored)
-        frame = pd.DataFrame(columns, pd.RangeIndex(len(stored)), copy=False).rename(
-            columns=str.strip
-        )
+            shapes = self.locator.shapes(stored, 0)
+        frame = pd.DataFrame(columns, range(len(stored)), copy=False).rename(columns=str.strip)
         if not named:
             return frame
-        replaced = named[0] in ("geometry", *tables.shape_columns(stored))
+        replaced = named[0] in ("geometry", *geometries)
         name = named[0] if replaced else tables.unused_name("geometry", frame.columns)
         return gpd.GeoDataFrame(frame.assign(**{name: shapes}), geometry=name)
 
@@ -228,15 +226,17 @@ class Source:
         """Turn what goes wrong with the file into an error that names it and the right option."""
         try:
             yield
-        except (GeoKNNError, MemoryError) as error:
-            if isinstance(error, MemoryError) or str(error).startswith(f"{self.label}: "):
+        except (MemoryError, Warning):
+            raise
+        except GeoKNNError as error:
+            if str(error).startswith(f"{self.label}: "):
                 raise
             raise self._error(str(error)) from None
         except UnicodeError as error:
-            raise self._error("Its text is unreadable. Name its encoding='cp1252'.") from error
+            raise self._error("Its text cannot be decoded. Try encoding='cp1252'.") from error
         except Exception as error:  # each format's library fails in its own ways on a broken file
-            reason = str(error).partition("\n")[0][:200].rstrip(".")
-            raise self._error(f"It could not be read ({reason}). Save it again.") from error
+            reason = re.split(r"\n|\.;", str(error))[0][:200].rstrip(".")
+            raise self._error(f"It could not be read ({reason}). Check the file.") from error
 
     def _error(self, message: str) -> GeoKNNError:
         def as_flag(option: re.Match[str]) -> str:

@@ -41,10 +41,10 @@ def write_parquet(batches: Iterator[pa.Table], path: Path) -> None:
     """Write Parquet, which is GeoParquet if there is a geometry column."""
     first = next(batches)
     schema = pa.schema([field.remove_metadata() for field in first.schema])
-    shapes = {}
+    shapes: dict[str, dict] = {}
     for name in tables.shape_columns(first):
         crs = tables.crs_of(first, name)
-        projjson = crs and as_crs(crs).to_json_dict()
+        projjson = as_crs(crs).to_json_dict() if crs else None
         shapes[name] = {"encoding": "WKB", "geometry_types": [], "crs": projjson}
     if shapes:
         geo = {"version": "1.1.0", "primary_column": tables.main_shapes(first), "columns": shapes}
@@ -102,6 +102,7 @@ def write_layer(table: pa.Table, path: Path) -> None:
     """Write GeoJSON or a GeoPackage, from a table with at most one geometry column."""
     import pyogrio
 
+    tables.check_names(map(str.lower, table.column_names))  # GDAL would merge Name and name
     name = tables.main_shapes(table)
     kind = crs = None
     if name is not None:
@@ -130,7 +131,7 @@ def write_layer(table: pa.Table, path: Path) -> None:
                 layer_options=own_columns if is_package else {"SIGNIFICANT_FIGURES": 17},
             )
     except RuntimeError as error:
-        raise GeoKNNError(f"{path.name} cannot hold this table: {error}. Write Parquet.") from error
+        raise GeoKNNError(f"{path.name} cannot hold this table: {error}") from error
     path.write_bytes(content.getbuffer())
 
 

@@ -1,11 +1,8 @@
 """One input file's rows as stored, in batches of one size whatever the format."""
 
-import shutil
 import sys
-import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from tempfile import mkdtemp
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,7 +10,7 @@ import pyarrow.parquet as pq
 from geoknn.errors import GeoKNNError, suggestion
 from geoknn.io import tables
 from geoknn.io.delimited import DelimitedFile
-from geoknn.io.paths import STANDARD_STREAM, extension
+from geoknn.io.paths import STANDARD_STREAM, extension, temporary_copy
 from geoknn.io.spatial import read_layer, read_parquet
 from geoknn.io.workbooks import read_workbook
 
@@ -30,7 +27,8 @@ class Storage:
         self._whole: pa.Table | None = None
         self._row_count: int | None = None
         kind = extension(path)
-        file = self._copy_of_input() if str(path) == STANDARD_STREAM else _existing(path)
+        piped = str(path) == STANDARD_STREAM
+        file = temporary_copy(sys.stdin.buffer, owner=self) if piped else _existing(path)
         if kind.removesuffix(".gz") in _TEXT and file.is_file():
             text = DelimitedFile(file, label, encoding)
             self.semicolons = text.separator == ";"
@@ -77,13 +75,6 @@ class Storage:
     def _from_start(self) -> Iterator[pa.Table]:
         return _in_batches(self._blocks() if self._whole is None else [self._whole])
 
-    def _copy_of_input(self) -> Path:
-        copy = Path(mkdtemp(prefix="geoknn-"), "input")
-        weakref.finalize(self, shutil.rmtree, copy.parent, ignore_errors=True)
-        with copy.open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
-        return copy
-
 
 def _existing(path: str | Path) -> Path:
     file = Path(path).expanduser().absolute()
@@ -103,5 +94,5 @@ def _in_batches(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
             rows = tables.concat(pending)
             pending, started = [rows[BATCH_ROWS:]], True
             yield rows[:BATCH_ROWS]
-    if not started or sum(map(len, pending)):
+    if not started or any(len(block) for block in pending):
         yield tables.concat(pending)

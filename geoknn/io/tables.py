@@ -74,7 +74,7 @@ def unused_name(name: str, taken: Collection[Any]) -> str:
     return unused_name(f"{name}_", taken) if name in map(folded, taken) else name
 
 
-def check_names(names: list[str]) -> None:
+def check_names(names: Iterable[str]) -> None:
     """Refuse columns that share a name."""
     stripped = pd.Index([name.strip() for name in names])
     if twice := list(stripped[stripped.duplicated()].unique()):

@@ -68,13 +68,16 @@ def write_workbook(table: pa.Table, path: Path) -> None:
     def cell_of(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        cell = WriteOnlyCell(sheet, _CONTROL.sub(lambda c: f"_x{ord(c[0]):04X}_", value))
+        text = _CONTROL.sub(lambda sign: f"_x{ord(sign[0]):04X}_", value)
+        if not text.startswith(("=", "#")):
+            return text or None
+        cell = WriteOnlyCell(sheet, text)
         cell.data_type = "s"
         return cell
 
     with closing(sheet):
         for row in zip(*columns, strict=True):
-            sheet.append([None if value == "" else cell_of(value) for value in row])
+            sheet.append([cell_of(value) for value in row])
     content = io.BytesIO()  # a zip that fails on disk would complain again as it is collected
     book.save(content)
     path.write_bytes(content.getbuffer())

@@ -12,11 +12,11 @@ import shapely
 
 from geoknn.io import tables
 from geoknn.io.delimited import write_delimited
-from geoknn.io.geometry import parse_wkt, wkt_columns
+from geoknn.io.geometry import parse_wkt, points_at, wkt_columns
 from geoknn.io.paths import STANDARD_STREAM, TABLE_EXTENSIONS, check_outputs, extension, replacing
 from geoknn.io.spatial import write_layer, write_parquet
 from geoknn.io.workbooks import write_workbook
-from geoknn.places import to_wgs84
+from geoknn.places import find_coordinates, is_degrees, lonlat, to_wgs84
 
 LAYER_EXTENSIONS = (".geojson", ".gpkg")
 
@@ -34,7 +34,8 @@ def write(frame: pd.DataFrame, path: str | Path) -> None:
     path : str or Path
         ``"-"`` writes CSV to standard output.
 
-    >>> file = getfixture("tmp_path") / "shares.csv"
+    >>> from tempfile import mkdtemp
+    >>> file = Path(mkdtemp()) / "shares.csv"
     >>> write(pd.DataFrame({"code": ["007", "2A"], "share": [0.5, None]}), file)
     >>> print(file.read_text())
     code,share
@@ -48,7 +49,13 @@ def write(frame: pd.DataFrame, path: str | Path) -> None:
     if extension(path) not in (".parquet", *LAYER_EXTENSIONS):
         frame = frame.loc[:, [not _is_redundant(values, frame) for _, values in frame.items()]]
     table = tables.from_frame(frame)
-    for name, (_, values) in zip(table.column_names, frame.items(), strict=True):
+    if extension(path) in LAYER_EXTENSIONS and not tables.shape_columns(table):
+        degrees = [name for name in frame.columns if is_degrees(name)]
+        if find_coordinates(degrees):
+            name = tables.unused_name("geometry", frame.columns)
+            table = tables.with_shapes(table, name, points_at(*lonlat(frame[degrees]), None))
+    for label, values in frame.items():
+        name = str(label)
         holds_days = table[name].type in map(pa.timestamp, ("s", "ms", "us", "ns"))
         if holds_days and extension(path) != ".parquet" and values.equals(values.dt.normalize()):
             table = tables.with_column(table, name, table[name].cast("date32"))
