@@ -24,7 +24,11 @@ Mask: TypeAlias = Any
 # Kernels allocate nothing, so they skip reference counts, on which threads would contend.
 kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 inlined: Any = njit(
-    error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    error_model="numpy",
+    forceinline=True,
+    _nrt=False,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
 )
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)

@@ -28,7 +28,11 @@ def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indic
     for row in range(len(points)):
         order[size] = row
         size += np.isfinite(points[row, 0])
-    cuts, keys, spare = np.zeros(size, np.uint32), np.empty(size, np.uint16), np.empty(size, np.uint64)
+    cuts, keys, spare = (
+        np.zeros(size, np.uint32),
+        np.empty(size, np.uint16),
+        np.empty(size, np.uint64),
+    )
     grid = np.empty((4, len(caps)))
     codes = np.empty((len(caps), 1 << _bits_for(size)), np.uint16)
     ends = np.empty(1 << _bits_for(size), np.uint32)
@@ -120,11 +124,16 @@ def _sort_by_cell(
         ends[cell] = 0
     for at in range(len(rows)):
         point = points[rows[at]]
-        key = _code(point, 0, grid, codes) | _code(point, 1, grid, codes) | _code(point, 2, grid, codes)
+        key = (
+            _code(point, 0, grid, codes)
+            | _code(point, 1, grid, codes)
+            | _code(point, 2, grid, codes)
+        )
         for axis in range(3, len(point)):
             key |= _code(point, axis, grid, codes)
         spare[at] = np.uint64(rows[at]) << np.uint64(_MOST_BITS) | key
-        ends[key] += 1
+    for at in range(len(rows)):
+        ends[np.uint16(spare[at])] += 1
     total = np.uint32(0)
     for cell in range(len(ends)):
         ends[cell], total = total, np.uint32(total + ends[cell])

@@ -4,9 +4,12 @@ import numpy as np
 
 from geoknn.columns import Floats, Integers
 from geoknn.neighbors.lanes import LANES, inlined, kernel, load, splat, sqrt, store, where
+from geoknn.neighbors.ordering import Indices
 from geoknn.neighbors.search import Search, climb, fill_ladder, find
 from geoknn.neighbors.tree import Tree
 from geoknn.neighbors.weighting import Rule, weigh
+
+_EMPTY = np.iinfo(np.int64).max
 
 
 @kernel
@@ -15,7 +18,7 @@ def fill_means(
     search: Search,
     rule: Rule,
     points: Floats,
-    rows: Integers,
+    rows: Indices,
     values: Floats,
     means: Floats,
     nearest: Floats,
@@ -33,8 +36,9 @@ def fill_means(
             store(result, 0, weighted / total)
             for lane, row in enumerate(packet_rows):
                 means[row, column] = result[0, lane]
+        store(result, 0, sqrt(load(search.ladder, 0)))
         for lane, row in enumerate(packet_rows):
-            nearest[row] = search.ladder[0, lane]
+            nearest[row] = result[0, lane]
 
 
 @kernel
@@ -43,7 +47,7 @@ def fill_lists(
     search: Search,
     rule: Rule,
     points: Floats,
-    rows: Integers,
+    rows: Indices,
     own_sites: Integers,
     stand_ins: Integers,
     starts: Integers,
@@ -68,6 +72,8 @@ def fill_lists(
             store(search.packet, 0, 1 / weigh(tree, search, size, rule))
         else:
             _take_all_within_radius(search, size)
+        for entry in range(size):
+            store(search.distances2, entry, sqrt(load(search.distances2, entry)))
         for lane in range(len(packet_rows)):
             for entry in range(size):
                 weight = search.weights[entry, lane]
@@ -80,7 +86,7 @@ def fill_lists(
 
 @inlined
 def _leave_out(
-    tree: Tree, search: Search, size: int, rows: Integers, own_sites: Integers, stand_ins: Integers
+    tree: Tree, search: Search, size: int, rows: Indices, own_sites: Integers, stand_ins: Integers
 ) -> int:
     found = size
     for lane, row in enumerate(rows):
@@ -111,34 +117,45 @@ def fill_nearest(
     tree: Tree,
     search: Search,
     points: Floats,
-    rows: Integers,
+    rows: Indices,
     members: Integers,
     member_starts: Integers,
     distances: Floats,
     nearest: Integers,
+    seats: Integers,
 ) -> None:
     """Each place's k nearest rows in order. Of rows equally far, the earlier comes first."""
     ladder, k = search.ladder, len(search.ladder)
     for first in range(0, len(rows), LANES):
-        packet_rows = rows[first : first + LANES]
         size = find(tree, search, points, rows[first:])
+        seats[:] = _EMPTY
         for entry in range(size):
-            distance2, rank = load(search.distances2, entry), splat(0)
+            distance2, nearer, as_near = load(search.distances2, entry), splat(0), splat(0)
             for rung in range(k):
-                rank += where(load(ladder, rung) < distance2, 1.0, 0.0)
-            store(search.weights, entry, rank)
-        for lane, row in enumerate(packet_rows):
-            slots = nearest[row]
+                nearer += where(load(ladder, rung) < distance2, 1.0, 0.0)
+                as_near += where(load(ladder, rung) <= distance2, 1.0, 0.0)
+            store(search.packet, 0, nearer)
+            store(search.packet, 1, as_near)
+            site = search.sites[entry]
+            for member in members[member_starts[site] : member_starts[site + 1]][:k]:
+                for lane in range(LANES):
+                    _seat(seats[lane], member, search.packet[0, lane], search.packet[1, lane])
+        for rung in range(k):
+            store(search.weights, rung, sqrt(load(ladder, rung)))
+        for lane, row in enumerate(rows[first : first + LANES]):
             for slot in range(k):
-                distances[row, slot], slots[slot] = np.sqrt(ladder[slot, lane]), -1
-            for entry in range(size):
-                best = int(search.weights[entry, lane])
-                if best == k:
-                    continue
-                start, end = member_starts[search.sites[entry]], member_starts[search.sites[entry] + 1]
-                for seat, member in enumerate(members[start : min(end, start + k - best)]):
-                    slot = best + seat
-                    while member >= 0 and slot < k and ladder[slot, lane] == ladder[best, lane]:
-                        if slots[slot] < 0 or member < slots[slot]:
-                            slots[slot], member = member, slots[slot]
-                        slot += 1
+                distances[row, slot], nearest[row, slot] = (
+                    search.weights[slot, lane],
+                    seats[lane, slot],
+                )
+
+
+@inlined
+def _seat(seats: Integers, member: int, first: float, last: float) -> None:
+    """Sort a row into the seats for its distance. The spare last seat takes rows that rank lower."""
+    seat = np.uint32(first)
+    while True:
+        seats[seat], member = min(seats[seat], member), max(seats[seat], member)
+        seat = np.uint32(seat + 1)
+        if seat >= last:
+            return

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from geoknn.columns import Floats
 from geoknn.neighbors.geodesy import MAJOR, MINOR, NEAR, Point, chord2, geodesic2, long_geodesic
@@ -49,13 +50,15 @@ class Search(NamedTuple):
 def new_search(tree: Tree, rungs: int, by_rows: bool, tie: float, radius: float = -1.0) -> Search:
     """Working memory for one thread."""
     # Any number of sites may tie, so the pool has room for all; untouched pages cost nothing.
-    room, height = len(tree.sites) + LANES, tree.height + 1
+    room, height = len(tree.sites) + max(LANES, rungs), tree.height + 1
     memory = new_lanes(len(tree.caps) + rungs + height + 2 * room)
     packet, ladder = memory[: len(tree.caps)], memory[len(tree.caps) :][:rungs]
     gaps2, pool = memory[-2 * room - height : -2 * room], memory[-2 * room :]
     ladder[-1] = np.inf
     sites, stack = np.empty(room, dtype=np.uint32), np.empty(height, dtype=np.uint32)
-    return Search(by_rows, tie, radius, packet, ladder, sites, pool[:room], pool[room:], stack, gaps2)
+    return Search(
+        by_rows, tie, radius, packet, ladder, sites, pool[:room], pool[room:], stack, gaps2
+    )
 
 
 @inlined
@@ -147,17 +150,21 @@ def climb(tree: Tree, search: Search, site: int, distance2: Lanes) -> None:
 @inlined
 def _scan(tree: Tree, search: Search, place: Point, leaf: int, size: int, limit2: Lanes) -> int:
     """Add a leaf's sites to the pool: sift by chord, then measure those left by geodesic."""
-    end = np.uint32(size)
-    for site in range(tree.nodes[leaf].first, tree.nodes[leaf].last):
+    first, wanted, end = tree.nodes[leaf].first, np.uint64(0), np.uint32(size)
+    for site in range(first, tree.nodes[leaf].last):
         attributes2 = _attributes2(tree, search, tree.attributes[site], tree.attributes[site])
-        search.sites[end] = site
-        store(search.distances2, end, attributes2)
-        end = np.uint32(end + any_of(chord2(place, _spread(tree, site)) + attributes2 <= limit2))
+        store(search.weights, site - first, attributes2)
+        near = any_of(chord2(place, _spread(tree, site)) + attributes2 <= limit2)
+        wanted |= np.uint64(near) << (site - first)
+    while wanted:
+        offset = trailing_zeros(wanted)
+        wanted &= wanted - np.uint64(1)
+        geographic2 = geodesic2(place, _spread(tree, first + offset), limit2)
+        search.sites[end] = first + offset
+        store(search.distances2, end, geographic2 + load(search.weights, offset))
+        end = np.uint32(end + 1)
     for entry in range(np.uint32(size), end):
-        site = search.sites[entry]
-        distance2 = load(search.distances2, entry) + geodesic2(place, _spread(tree, site), limit2)
-        store(search.distances2, entry, distance2)
-        climb(tree, search, site, distance2)
+        climb(tree, search, search.sites[entry], load(search.distances2, entry))
     return np.int64(end)
 
 

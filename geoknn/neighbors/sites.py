@@ -5,15 +5,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from geoknn.columns import Floats, Integers
-from geoknn.neighbors.blocks import in_blocks, thread_count
-from geoknn.neighbors.geodesy import fill_earth_centred
 from geoknn.neighbors.lanes import LANES
+from geoknn.neighbors.ordering import Indices
 from geoknn.neighbors.passes import fill_lists, fill_means, fill_nearest
+from geoknn.neighbors.positions import Positions, sweep
 from geoknn.neighbors.search import Search, new_search
-from geoknn.neighbors.tree import build_tree
-from geoknn.neighbors.ordering import spatial_order
+from geoknn.neighbors.tree import Tree, build_tree
 from geoknn.neighbors.weighting import KERNELS, Rule
 
 if TYPE_CHECKING:
@@ -22,37 +22,8 @@ if TYPE_CHECKING:
 TIE = 1e-6
 """Distances within this many metres are equal."""
 
-_BATCH = 1 << 19
+_LIST_ROOM = 1 << 17
 _NONE = np.empty(0, dtype=np.int64)
-
-
-class Positions(NamedTuple):
-    """Places in degrees (None for data with no places), with attributes scaled to metres."""
-
-    lon: Floats | None
-    lat: Floats | None
-    attributes: Floats | None = None
-
-    @property
-    def size(self) -> int:
-        """The number of rows."""
-        return len(next(part for part in self if part is not None))
-
-    def take(self, rows: slice | np.ndarray) -> "Positions":
-        """Some of the rows."""
-        return Positions(*(None if part is None else part[rows] for part in self))
-
-    def points(self) -> Floats:
-        """Earth-centred coordinates followed by the attributes."""
-        extra = 0 if self.attributes is None else self.attributes.shape[1]
-        points = np.empty((self.size, 3 + extra))
-        if self.lon is None or self.lat is None:
-            points[:, :3] = 0
-        else:
-            fill_earth_centred(self.lon, self.lat, points)
-        if extra:
-            points[:, 3:] = self.attributes
-        return points
 
 
 class Weighting(NamedTuple):
@@ -61,6 +32,7 @@ class Weighting(NamedTuple):
     k: int
     kernel: str = "smooth"
     power: float = 2.0
+    radius: float = -1.0  # if not negative, every site within it counts instead, with weight 1
 
 
 class Neighbours(NamedTuple):
@@ -81,6 +53,15 @@ class Neighbours(NamedTuple):
         return np.add.reduceat(self.weights * entries, self.starts[:-1])
 
 
+class _StandIns(NamedTuple):
+    """Extra sites for leave-one-out: for each row that shares its site, that site less the row."""
+
+    rows: Integers
+    of_row: Integers  # -1 for a row alone at its site
+    tree: Tree
+    masses: Floats  # of the sites, then of the stand-ins
+
+
 class Sites:
     """Rows arranged for exact search. Rows at the same position form one *site*.
 
@@ -96,13 +77,12 @@ class Sites:
         caps: Floats | None = None,
         manhattan: bool = False,
     ) -> None:
-        points = positions.points()
-        all_caps = np.full(points.shape[1], np.inf)
+        all_caps = np.full(positions.axes, np.inf)
         if caps is not None:
             all_caps[3:] = caps
-        self.tree, self.members, self.starts = build_tree(points, all_caps, manhattan)
+        self.tree, self.members, self.starts = build_tree(positions.points(), all_caps, manhattan)
         self.positions = positions
-        self.weights = np.ones(len(points)) if weights is None else weights / weights.max()
+        self.weights = np.ones(positions.size) if weights is None else weights / weights.max()
         self.masses = self._site_sums(self.weights)
         # With no places there are no metres, so a tie is relative to the data's own extent.
         extent = np.ptp(self.tree.attribute_boxes[0], axis=0).max(initial=0)
@@ -118,27 +98,47 @@ class Sites:
         sites[self.members] = np.repeat(np.arange(len(self)), np.diff(self.starts))
         return sites
 
-    def site_means(self, values: Floats) -> Floats:
+    @cached_property
+    def stand_ins(self) -> _StandIns:
+        """What replaces a row's own site when that row is left out."""
+        rows = np.flatnonzero(self.tree.sites["rows"][self.site_of_row] > 1)
+        of_row = np.full(len(self.members), -1)
+        of_row[rows] = len(self) + np.arange(len(rows))
+        sites = self.tree.sites[np.append(np.arange(len(self)), self.site_of_row[rows])]
+        sites["rows"][len(self) :] -= 1
+        masses = np.append(self.masses, self._sums_of_others(self.weights)[rows])
+        return _StandIns(rows, of_row, self.tree._replace(sites=sites), masses)
+
+    def site_means(self, values: Floats, stand_ins: bool = False) -> Floats:
         """The weighted mean at each site of the rows' values, from (rows, V) to (sites, V)."""
         if len(self) == len(self.members):
             return values.take(self.members, axis=0)
-        return self._site_sums(values * self.weights[:, None]) / self.masses[:, None]
+        weighted = values * self.weights[:, None]
+        if not stand_ins:
+            return self._site_sums(weighted) / self.masses[:, None]
+        others = np.column_stack([self._sums_of_others(column) for column in weighted.T])
+        sums = np.vstack([self._site_sums(weighted), others[self.stand_ins.rows]])
+        return sums / self.stand_ins.masses[:, None]
 
     def mean(
-        self, positions: Positions, site_values: Floats, weighting: Weighting, n_jobs: int | None = -1
+        self,
+        positions: Positions,
+        site_values: Floats,
+        weighting: Weighting,
+        n_jobs: int | None = -1,
     ) -> tuple[Floats, Floats]:
         """Weighted means of the sites' values (n, V), and the distance to the nearest site (n,)."""
         values = np.require(site_values, np.float64, ["C", "W"])
-        means = np.full((positions.size, values.shape[1]), np.nan)
-        nearest = np.full(positions.size, np.nan)
-        rule = self._rule(weighting, self.masses)
+        means, nearest = np.empty((positions.size, values.shape[1])), np.empty(positions.size)
+        rule = _rule(weighting, self.masses)
 
-        def work(batch: slice, points: Floats, rows: Integers) -> None:
+        def work(batch: slice, points: Floats, rows: Indices) -> None:
             search = self._search(weighting)
             fill_means(self.tree, search, rule, points, rows, values, means[batch], nearest[batch])
 
-        self._sweep(positions, work, n_jobs)
-        return means, np.sqrt(nearest, out=nearest)
+        lost = sweep(positions, self.tree, work, n_jobs)
+        means[lost] = nearest[lost] = np.nan
+        return means, nearest
 
     def nearest(
         self, positions: Positions, k: int, n_jobs: int | None = -1
@@ -146,67 +146,86 @@ class Sites:
         """Distances and rows, both (n, k) and nearest first; NaN and -1 where there is no place."""
         distances = np.empty((positions.size, k))
         found = np.empty((positions.size, k), dtype=np.int64)
-        if positions.lon is not None and positions.lat is not None:
-            lost = np.isnan(positions.lon + positions.lat)
-            distances[lost], found[lost] = np.nan, -1
 
-        def work(batch: slice, points: Floats, rows: Integers) -> None:
-            search = new_search(self.tree, k, True, 0.0)
-            members = self.members, self.starts
-            fill_nearest(self.tree, search, points, rows, *members, distances[batch], found[batch])
+        def work(batch: slice, points: Floats, rows: Indices) -> None:
+            search, members = new_search(self.tree, k, True, 0.0), (self.members, self.starts)
+            outputs = distances[batch], found[batch], np.empty((LANES, k + 1), dtype=np.int64)
+            fill_nearest(self.tree, search, points, rows, *members, *outputs)
 
-        self._sweep(positions, work, n_jobs)
+        lost = sweep(positions, self.tree, work, n_jobs)
+        distances[lost], found[lost] = np.nan, -1
         return distances, found
 
     def visit(
         self,
-        positions: Positions,
-        weighting: Weighting | float,
+        asked: Positions | Integers,
+        weighting: Weighting,
         combine: Callable[[Neighbours], object],
         n_jobs: int | None = -1,
     ) -> None:
-        """Hand each block's neighbours to `combine`. A number means all within that distance."""
-        self._visit(positions, weighting, combine, n_jobs)
+        """Hand each block's neighbours to `combine`, from several threads.
+
+        If `asked` holds row numbers, those rows are the places, and each is left out of its own
+        neighbours: site numbers then run on into the stand-ins.
+        """
+        tree, masses, own_sites, own_stand_ins = self.tree, self.masses, _NONE, _NONE
+        if left_out := not isinstance(asked, Positions):
+            _, of_row, tree, masses = self.stand_ins
+            own_sites, own_stand_ins = self.site_of_row[asked], of_row[asked]
+        positions = asked if isinstance(asked, Positions) else self.positions.take(asked)
+        rule = _rule(weighting, masses)
+
+        def work(batch: slice, points: Floats, rows: Indices) -> None:
+            search, room = self._search(weighting, left_out), _LIST_ROOM
+            own = own_sites[batch], own_stand_ins[batch]
+            while len(rows):
+                starts = np.empty(len(rows) + 1, dtype=np.int64)
+                lists = np.empty(room, dtype=np.int64), np.empty(room), np.empty(room)
+                if done := fill_lists(tree, search, rule, points, rows, *own, starts, *lists):
+                    places = rows[:done].astype(np.int64) + batch.start
+                    combine(
+                        Neighbours(places, starts[: done + 1], *(a[: starts[done]] for a in lists))
+                    )
+                rows, room = rows[done:], room if done else room * 2
+
+        sweep(positions, tree, work, n_jobs)
+
+    def rows_of(
+        self, block: Neighbours, own_rows: Integers | None = None
+    ) -> tuple[Integers, Integers, Floats]:
+        """Spread a block's sites over their rows: the entry, the row and its share of the site."""
+        sites, masses = block.sites, self.masses
+        if own_rows is not None:
+            own, masses = own_rows[block.places][block.owners()], self.stand_ins.masses
+            sites = np.where(sites < len(self), sites, self.site_of_row[own])
+        counts = self.starts[sites + 1] - self.starts[sites]
+        entries = np.repeat(np.arange(len(sites)), counts)
+        offsets = np.arange(len(entries)) - (np.cumsum(counts) - counts)[entries]
+        rows = self.members[self.starts[sites][entries] + offsets]
+        if own_rows is not None:
+            entries, rows = entries[rows != own[entries]], rows[rows != own[entries]]
+        return entries, rows, self.weights[rows] / masses[block.sites[entries]]
 
     def row_weights(self, positions: Positions, weighting: Weighting) -> "csr_array":
         """The weight that each place gives each row, as a sparse (n, rows) array."""
         from scipy.sparse import csr_array
 
         blocks = [(np.empty(0), _NONE, _NONE)]
-        self.visit(
-            positions,
-            weighting,
-            lambda block: blocks.append((block.weights, block.places[block.owners()], block.sites)),
-        )
-        weights, places, sites = map(np.concatenate, zip(*blocks, strict=True))
-        shares = (self.weights / self.masses[self.site_of_row])[self.members]
-        by_site = csr_array((weights, (places, sites)), shape=(positions.size, len(self)))
-        return by_site @ csr_array((shares, self.members, self.starts))
 
-    def _visit(self, positions, weighting, combine, n_jobs):
-        rule = self._rule(weighting, self.masses)
+        def keep(block: Neighbours) -> None:
+            entries, rows, shares = self.rows_of(block)
+            blocks.append(
+                (block.weights[entries] * shares, block.places[block.owners()[entries]], rows)
+            )
 
-        def work(batch: slice, points: Floats, rows: Integers) -> None:
-            search, room = self._search(weighting), 1 << 18
-            while len(rows):
-                starts = np.empty(len(rows) + 1, dtype=np.int64)
-                lists = np.empty(room, dtype=np.int64), np.empty(room), np.empty(room)
-                done = fill_lists(self.tree, search, rule, points, rows, _NONE, _NONE, starts, *lists)
-                if done:
-                    sites, distances2, weights = (part[: starts[done]] for part in lists)
-                    places = rows[:done] + batch.start
-                    combine(Neighbours(places, starts[: done + 1], sites, np.sqrt(distances2), weights))
-                rows, room = rows[done:], room if done else room * 2
+        self.visit(positions, weighting, keep)
+        weights, places, rows = map(np.concatenate, zip(*blocks, strict=True))
+        return csr_array((weights, (places, rows)), shape=(positions.size, len(self.members)))
 
-        self._sweep(positions, work, n_jobs)
-
-    def _rule(self, weighting: Weighting, masses: Floats) -> Rule:
-        k, kernel, power = weighting
-        return Rule(KERNELS.index(kernel), int(k), float(power), masses)
-
-    def _search(self, weighting: Weighting) -> Search:
+    def _search(self, weighting: Weighting, left_out: bool = False) -> Search:
         smooth = weighting.kernel == "smooth"
-        return new_search(self.tree, weighting.k + smooth, not smooth, self.tie)
+        rungs = int(weighting.k) + smooth + left_out
+        return new_search(self.tree, rungs, not smooth, self.tie, float(weighting.radius))
 
     def _site_sums(self, values: Floats) -> Floats:
         ordered = values.take(self.members, axis=0)
@@ -214,29 +233,15 @@ class Sites:
             return ordered
         return np.add.reduceat(ordered, self.starts[:-1])
 
-    def _sweep(
-        self,
-        positions: Positions,
-        work: Callable[[slice, Floats, Integers], None],
-        n_jobs: int | None,
-    ) -> None:
-        """Call `work` on blocks of nearby places: their batch, its points, and their rows in it."""
-        threads = thread_count(n_jobs)
-        for first in range(0, positions.size, threads * _BATCH):
-            batch = slice(first, min(first + threads * _BATCH, positions.size))
-            points, order = self._sorted(positions.take(batch), threads)
-            in_blocks(lambda block: work(batch, points, order[block]), len(order), threads)  # noqa: B023
+    def _sums_of_others(self, values: Floats) -> Floats:
+        # Earlier rows plus later rows: subtracting a row from its site's sum would leave a trace.
+        sums = np.zeros(len(values))
+        for step in (1, -1):
+            sites = self.site_of_row[::step]
+            before = pd.Series(values[::step]).groupby(sites).shift(fill_value=0.0)
+            sums[::step] += before.groupby(sites).cumsum().to_numpy()
+        return sums
 
-    def _sorted(self, positions: Positions, threads: int) -> tuple[Floats, Integers]:
-        size = positions.size
-        # Sorting in parts thins the places out, which is harmless only if they outnumber the sites.
-        part = size if size < max(8 * len(self), 1 << 15) else -(-size // threads)
-        points = np.empty((size, len(self.tree.caps)))
-        orders = {}
 
-        def sort(block: slice) -> None:
-            points[block] = positions.take(block).points()
-            orders[block.start] = spatial_order(points[block], self.tree.caps, LANES)[0] + block.start
-
-        in_blocks(sort, size, threads, first_block=part)
-        return points, np.concatenate([orders[start] for start in sorted(orders)])
+def _rule(weighting: Weighting, masses: Floats) -> Rule:
+    return Rule(KERNELS.index(weighting.kernel), int(weighting.k), float(weighting.power), masses)

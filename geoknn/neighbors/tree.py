@@ -8,7 +8,7 @@ from geoknn.columns import Floats, Integers
 from geoknn.neighbors.lanes import kernel
 from geoknn.neighbors.ordering import SAME, Indices, spatial_order
 
-LEAF_SIZE = 12
+LEAF_SIZE = 16
 
 SITE = np.dtype([("x", "f8"), ("y", "f8"), ("z", "f8"), ("rows", "i8")], align=True)
 NODE = np.dtype(
@@ -78,7 +78,12 @@ def _fill(tree: Tree, points: Floats, rows: Indices, starts: Integers) -> None:
     """Copy in the sites, then enclose each node's in a box, from the leaves up."""
     for at in range(len(tree.sites)):
         site, point = tree.sites[at], points[rows[starts[at]]]
-        site.x, site.y, site.z, site.rows = point[0], point[1], point[2], starts[at + 1] - starts[at]
+        site.x, site.y, site.z, site.rows = (
+            point[0],
+            point[1],
+            point[2],
+            starts[at + 1] - starts[at],
+        )
         for axis in range(3, len(point)):
             tree.attributes[at, axis - 3] = point[axis]
     for at in range(len(tree.nodes) - 1, -1, -1):
@@ -89,11 +94,16 @@ def _fill(tree: Tree, points: Floats, rows: Indices, starts: Integers) -> None:
             node.high[axis] = max(left.high[axis], right.high[axis]) if node.child else -np.inf
         for site in tree.sites[node.first : node.first if node.child else node.last]:
             for axis, value in enumerate((site.x, site.y, site.z)):
-                node.low[axis], node.high[axis] = min(node.low[axis], value), max(node.high[axis], value)
+                node.low[axis], node.high[axis] = (
+                    min(node.low[axis], value),
+                    max(node.high[axis], value),
+                )
         for axis in range(boxes.shape[2]):
             low, high = np.inf, -np.inf
             for part in range(node.child, node.child + 2 * (node.child > 0)):
                 low, high = min(low, boxes[part, 0, axis]), max(high, boxes[part, 1, axis])
-            for value in tree.attributes[node.first : node.first if node.child else node.last, axis]:
+            for value in tree.attributes[
+                node.first : node.first if node.child else node.last, axis
+            ]:
                 low, high = min(low, value), max(high, value)
             boxes[at, 0, axis], boxes[at, 1, axis] = low, high

@@ -52,7 +52,9 @@ def weigh(tree: Tree, search: Search, size: int, rule: Rule) -> Lanes:
     for entry in range(size):
         distance2 = load(search.distances2, entry)
         weight = _falloff(search, rule, distance2) * rule.masses[search.sites[entry]]
-        weight = where(distance2 < inner2, weight, where(distance2 <= outer2, weight * tied_share, 0))
+        weight = where(
+            distance2 < inner2, weight, where(distance2 <= outer2, weight * tied_share, 0)
+        )
         store(search.weights, entry, weight)
         total += weight
     return total
