@@ -49,16 +49,6 @@ class Addresses:
         sites, weights = self._weights_by_site
         return sites.mean(positions, weights, Weighting(1, "uniform"))[0][:, 0]
 
-    def typical(self, name: Any, areas: int) -> pd.Series:
-        """Each area's weighted mean of an attribute, or its commonest category."""
-        assert self.table is not None
-        known = self.table[name].notna().to_numpy()
-        column, support = self.table[name][known], self.support.take(known)
-        if pd.api.types.is_numeric_dtype(column):
-            return pd.Series(support.means(areas, as_values(column, len(column), repr(name))))
-        weights = pd.Series(support.weight).groupby([support.area, column.to_numpy()]).sum()
-        return weights.unstack().idxmax(axis=1).reindex(range(areas))
-
     @cached_property
     def _weights_by_site(self) -> tuple[Sites, Floats]:
         located = self._all.take(self._all.area >= 0)

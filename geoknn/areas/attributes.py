@@ -6,83 +6,84 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geoknn.areas.support import Support, ratio
+from geoknn.areas.support import Support
 from geoknn.columns import Floats, Integers, as_values
 from geoknn.neighbors.sites import Positions, Sites, Weighting
 
 _MOST_LEVELS = 30
-_QUANTILES = np.linspace(0.005, 0.995, 34)
+_QUANTILES = np.linspace(0.02, 0.98, 33)
 
 
 class Attribute:
-    """One column of the support, as features with a mean of 0 and a known mean in each area.
+    """One column of the support, as standardised features whose mean in each area is known.
 
     A number gives two, its value and its rank, which between them can bend or level off.
     Extremes are drawn in, since area means say nothing about them. A category gives one a level.
+
+    Attributes
+    ----------
+    means : (areas, features)
+    between_share : the share of the features' variance that is between areas.
     """
 
     def __init__(self, name: Any, column: pd.Series, support: Support, centres: Positions) -> None:
-        self.name = name
-        self._levels = self._quantiles = None
-        known = column.notna().to_numpy() & (support.weight > 0)
+        self.name, areas = name, centres.size
+        known = column.notna().to_numpy()
         column, support = column[known], support.take(known)
+        self._quantiles: tuple[Floats, Floats] | None = None
         if pd.api.types.is_numeric_dtype(column) and known.any():
-            numbers = as_values(column, len(column), f"Attribute {name!r}")
-            self._quantiles = _quantiles(numbers, support.weight)
+            self._quantiles = _quantiles(self._numbers(column), support.weight)
         else:
-            weights = pd.Series(support.weight).groupby(_as_text(column).to_numpy()).sum()
+            weights = pd.Series(support.weight).groupby(column.astype(str).to_numpy()).sum()
             self._levels = weights.nlargest(_MOST_LEVELS).index
-        sums, squares = [], []
-        for feature in self._features(column):
-            sums.append(support.totals(centres.size, feature))
-            squares.append(np.cov(feature, aweights=support.weight, ddof=0))
-        weight = support.totals(centres.size)
-        self.known = weight > 0
-        self._centre = np.reshape(sums, (-1, centres.size)).sum(axis=1) / (weight.sum() or 1)
-        variances = np.array(squares)
-        if self._levels is not None:
-            # One scale for all levels, or a rare one would be allowed a huge effect.
-            variances[:] = variances.sum()
-        varies = variances > (1e-9 * self._centre) ** 2
-        self._scale = np.where(varies, np.sqrt(variances), np.inf)
-        means = ratio(np.reshape(sums, (-1, centres.size)), weight).T
+        moments = [
+            (support.means(areas, feature), np.cov(feature, aweights=support.weight, ddof=0))
+            for feature in self._features(column)
+        ]
+        means = np.reshape([mean for mean, _ in moments], (-1, areas)).T
+        variances = np.array([variance for _, variance in moments])
+        shares = support.totals(areas) / (support.weight.sum() or 1)
+        self._centre = shares @ np.nan_to_num(means)
+        # Levels have one scale between them, or a rare one would be allowed a huge effect.
+        scale = np.sqrt(variances if self._quantiles else variances.sum())
+        self._scale = np.where(scale > 1e-9 * np.abs(self._centre), scale, np.inf)
         self.means = _filled((means - self._centre) / self._scale, centres)
-        between = np.average(self.means**2, axis=0, weights=weight + 1e-300).sum()
-        total = (variances / self._scale**2).sum()
-        self.between_share = between / total if total else 0.0
+        self.between_share = (shares @ self.means**2).sum() / (
+            (variances / self._scale**2).sum() or 1
+        )
 
     def effect(self, column: pd.Series, area: Integers, slopes: Floats) -> Floats:
         """The features times their slopes. A gap counts as the mean of its area."""
         effect = np.full(len(column), -(self._centre / self._scale) @ slopes)
         for feature, slope in zip(self._features(column), slopes / self._scale, strict=True):
             effect += slope * feature
-        return np.where(column.isna(), (self.means @ slopes)[area], effect)
+        unknown = np.isnan(effect) | column.isna().to_numpy()
+        return np.where(unknown, (self.means @ slopes)[area], effect)
 
     def _features(self, column: pd.Series) -> Iterator[Floats]:
-        if self._quantiles is not None:
-            numbers = as_values(column, len(column), f"Attribute {self.name!r}")
-            values, ranks = self._quantiles
+        if self._quantiles:
+            numbers, (values, ranks) = self._numbers(column), self._quantiles
             yield numbers.clip(values[0], values[-1])
             yield np.interp(numbers, values, ranks)
-        elif self._levels is not None:
-            codes = self._levels.get_indexer(_as_text(column))
+        else:
+            codes = self._levels.get_indexer(column.astype(str))
             yield from ((codes == level).astype(np.float64) for level in range(len(self._levels)))
 
+    def _numbers(self, column: pd.Series) -> Floats:
+        return as_values(column, len(column), f"Attribute {self.name!r}")
 
-def is_scattered(attribute: Attribute, table: pd.DataFrame, support: Support) -> bool:
-    """Whether the attribute's area means differ by less than twice what chance would give.
+
+def scattered(attributes: list[Attribute], table: pd.DataFrame, support: Support) -> list[bool]:
+    """Whether each attribute's area means differ by less than twice what chance would give.
 
     Addresses of an area that agree in every attribute may be one building or block, so they
     count as one draw.
     """
-    keys = pd.util.hash_pandas_object(table, index=False).to_numpy() + support.area.astype(
-        np.uint64
-    )
-    unit = pd.factorize(keys)[0]
+    keys = pd.util.hash_pandas_object(table, index=False).to_numpy()
+    unit = pd.factorize(keys + support.area.astype(np.uint64))[0]
     unit_weight = np.bincount(unit, support.weight)[unit]
-    areas = len(attribute.known)
-    chance = np.nansum(support.means(areas, unit_weight)) / support.weight.sum()
-    return attribute.between_share < 2 * chance
+    chance = np.nansum(support.means(support.area.max() + 1, unit_weight)) / support.weight.sum()
+    return [attribute.between_share < 2 * chance for attribute in attributes]
 
 
 def _quantiles(numbers: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -91,10 +92,6 @@ def _quantiles(numbers: Floats, weights: Floats) -> tuple[Floats, Floats]:
     shares = np.bincount(which, weights) / weights.sum()
     chosen = np.unique(np.searchsorted(np.cumsum(shares), _QUANTILES + 1e-9))
     return values[chosen], (np.cumsum(shares) - shares / 2)[chosen]
-
-
-def _as_text(column: pd.Series) -> pd.Series:
-    return column.astype(str)
 
 
 def _filled(means: Floats, centres: Positions) -> Floats:

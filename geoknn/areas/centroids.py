@@ -23,26 +23,18 @@ class CentroidSurface:
         # scikit-learn is slow to import, and the areal method does without it.
         from geoknn.points.regressor import GeoKNNRegressor
 
-        self.attributes, self._table = list(table.columns), table
-        self._limits = limits_for(
-            values,
-            options.bounds,
-            attributes=bool(self.attributes),
-            density=options.kind == "count",
-        )
+        self.attributes, self.table = list(table.columns), table
+        self._limits = limits_for(values, options, attributes=bool(self.attributes))
+        lends = np.isfinite(values)
         self._regressor = GeoKNNRegressor(
             options.n_neighbors, attributes=self.attributes, coordinates=("_lon", "_lat")
-        ).fit(_frame(centres, table)[np.isfinite(values)], *_known(values, population))
+        ).fit(_frame(centres, table)[lends], values[lends], population[lends])
 
     def __call__(self, places: Positions, area: Integers, table: pd.DataFrame | None) -> Floats:
         """Estimates at places that are in or near an `area`, with their attributes if known."""
-        table = self._table.iloc[area] if table is None else table[self.attributes]
+        table = self.table.iloc[area] if table is None else table[self.attributes]
         return self._limits.apply(self._regressor.predict(_frame(places, table)))[0]
 
 
 def _frame(places: Positions, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(_lon=places.lon, _lat=places.lat)
-
-
-def _known(values: Floats, population: Floats) -> tuple[Floats, Floats]:
-    return values[np.isfinite(values)], population[np.isfinite(values)]

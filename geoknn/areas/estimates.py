@@ -69,14 +69,18 @@ class Estimator:
         return np.where(np.isnan(model.targets), 1.0, np.nan_to_num(ratio(model.raw, sums)))
 
     @cached_property
-    def _zones(self) -> Zones:
+    def at_addresses(self) -> Floats:
+        """Each of the user's support places' estimate or share, as (addresses, V)."""
         model = self.model
-        if model.addresses is None:
-            return Zones(model, None)
+        assert model.addresses is not None
         support, values = model.addresses.support, model.at_addresses
         if model.counts:
-            values = values * self._exact_factors[support.area] * support.weight[:, None]
-        return Zones(model, values)
+            return values * self._exact_factors[support.area] * support.weight[:, None]
+        return values
+
+    @cached_property
+    def _zones(self) -> Zones:
+        return Zones(self.model, None if self.model.addresses is None else self.at_addresses)
 
 
 def refuse_if_none_estimated(places: int, estimated: int) -> None:

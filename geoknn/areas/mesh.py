@@ -5,23 +5,28 @@ import shapely
 from scipy.sparse import csr_array, vstack
 
 from geoknn.areas.outlines import PolygonAreas
-from geoknn.areas.support import Support
-from geoknn.columns import Floats
+from geoknn.areas.support import Support, ratio
+from geoknn.columns import Floats, Integers
 from geoknn.neighbors.geodesy import earth_centred
-from geoknn.neighbors.sites import Positions, Sites, Weighting
+from geoknn.neighbors.sites import Neighbours, Positions, Sites, Weighting
 
-_BLOCK = 1 << 17
-_NEIGHBOURS = 16
+_NEIGHBOURS = 12
+_FEWEST_NEIGHBOURS = 4
+_KNOTS_ACROSS = 4
+_ADDRESS_NODES_ACROSS = 8
+_COLLAR_WIDTH = 1.8
+_COLLAR_SIZE_RATIO = 4
 
 
 class Mesh:
-    """Nodes spread over every area. A surface is the k-NN smooth of a value at each node.
+    """Nodes spread over every area. A surface is the k-NN smooth of a level at each node.
 
     Attributes
     ----------
-    support : the user's addresses first, then the nodes of the areas that have none.
+    support : the user's addresses, and then the nodes of the areas that have none.
     knots : (areas, 4, 16), each area's support thinned to x, y, z and share.
     blend : (support, areas), the part of each support place's smooth that each area gives.
+    trust : how much of a trend across an area to believe, from 0 to 1.
     """
 
     def __init__(
@@ -32,39 +37,80 @@ class Mesh:
         n_neighbors: int | str,
     ) -> None:
         self.size, self.width = len(areas.shapes), areas.width
-        self.trust = 1.0
-        self.nodes = self.support = areas.surface
         middles = np.nan_to_num(shapely.bounds(areas.shapes)[:, ::2].mean(axis=1))
+        self.support, self.nodes = areas.surface, areas.surface.followed_by(_collars(areas))
+        self.trust = 1.0
+        if addresses is None and population is not None:
+            self.trust = _evenness(population, areas.square_metres)
         if addresses is not None:
             bare = addresses.totals(self.size) == 0
-            self.support = addresses.followed_by(self.nodes.take(bare[self.nodes.area]))
+            self.support = addresses.followed_by(areas.surface.take(bare[areas.surface.area]))
             # More nodes where people crowd keep a town on a border from blurring into the next.
-            crowded = addresses.thinned(middles, 6)
-            inside = areas.locate(crowded.lon, crowded.lat) == crowded.area
-            self.nodes = self.nodes.followed_by(crowded.take(inside & (crowded.weight > 0)))
-        knots = self.support.thinned(middles, 4)
-        share = knots.weight / knots.totals(self.size).clip(1e-300)[knots.area]
-        table = np.c_[earth_centred(knots.lon, knots.lat), share].reshape(self.size, -1, 4)
-        self.knots = table.transpose(0, 2, 1).copy()
-        # Rounded, so that ties between the squares of a grid fall alike in any CRS.
-        lon, lat = (knots.means(self.size, part).round(7) for part in (knots.lon, knots.lat))
-        self.centres = Positions(lon, lat)
+            crowds = addresses.thinned(middles, _ADDRESS_NODES_ACROSS)
+            inside = (areas.locate(crowds.lon, crowds.lat) == crowds.area) & (crowds.weight > 0)
+            self.nodes = self.nodes.followed_by(crowds.take(inside))
+        self.knots, self.centres = _knots(self.support, middles)
         self.sites = Sites(self.nodes.positions)
-        k = _NEIGHBOURS if n_neighbors == "auto" else int(n_neighbors)
+        # Unseen towns may lie on the borders, so the less trust, the narrower the blending there.
+        automatic = max(round(_NEIGHBOURS * self.trust), _FEWEST_NEIGHBOURS)
+        k = automatic if n_neighbors == "auto" else int(n_neighbors)
         self.weighting = Weighting(min(k, len(self.sites)))
         self.blend = self._blend()
 
     def _blend(self) -> csr_array:
-        count = len(self.nodes.area)
-        owners = csr_array(
-            (np.ones(count), self.nodes.area, np.arange(count + 1)), shape=(count, self.size)
-        )
-        blocks = (
-            self.support.take(slice(start, start + _BLOCK)).positions
-            for start in range(0, len(self.support.area), _BLOCK)
-        )
-        return vstack([self.sites.row_weights(block, self.weighting) @ owners for block in blocks])
+        area_of_site = np.empty(len(self.sites), np.int64)
+        area_of_site[self.sites.site_of_row] = self.nodes.area
+        owners, blocks = membership(area_of_site, self.size), []
 
-    def smooth(self, site_values: Floats, places: Positions) -> Floats:
-        """The k-NN smooth, at some places, of `sites.site_means` of the nodes' values."""
-        return self.sites.mean(places, site_values, self.weighting)[0][:, 0]
+        def by_area(block: Neighbours) -> None:
+            shape = len(block.places), len(self.sites)
+            weights = csr_array((block.weights, block.sites, block.starts), shape)
+            blocks.append((block.places, weights @ owners))
+
+        self.sites.visit(self.support.positions, self.weighting, by_area)
+        places, rows = zip(*blocks, strict=True)
+        return vstack(rows)[np.argsort(np.concatenate(places))]
+
+
+def membership(area: Integers, areas: int) -> csr_array:
+    """A sparse (places, areas) array with a 1 for the area of each place."""
+    return csr_array((np.ones(len(area)), area, np.arange(len(area) + 1)), (len(area), areas))
+
+
+def _collars(areas: PolygonAreas) -> Support:
+    """Nodes that large areas get around their much smaller neighbours.
+
+    Without them, a small area's close-set nodes would be the nearest for far beyond its border.
+    """
+    surface, size = areas.surface, areas.square_metres
+    lon, lat = (
+        part + (_COLLAR_WIDTH - 1) * (part - surface.means(len(size), part)[surface.area])
+        for part in (surface.lon, surface.lat)
+    )
+    holder = areas.locate(lon, lat)
+    larger = (holder >= 0) & (size[holder] > _COLLAR_SIZE_RATIO * size[surface.area])
+    return Support(holder, lon, lat, surface.weight).take(larger)
+
+
+def _knots(support: Support, middles: Floats) -> tuple[Floats, Positions]:
+    """Each area's support as a few weighted points in space, and as one."""
+    areas, knots = len(middles), support.thinned(middles, _KNOTS_ACROSS)
+    share = np.nan_to_num(ratio(knots.weight, knots.totals(areas)[knots.area]))
+    table = np.c_[earth_centred(knots.lon, knots.lat), share].reshape(areas, -1, 4)
+    # Rounded, so that ties between the squares of a grid fall alike in any CRS.
+    lon, lat = (knots.means(areas, part).round(7) for part in (knots.lon, knots.lat))
+    return table.transpose(0, 2, 1).copy(), Positions(lon, lat)
+
+
+def _evenness(population: Floats, surface: Floats) -> float:
+    """Near 1 if the areas are about equally dense, and near 0 if people crowd into a few.
+
+    People who crowd between areas also crowd within them. An area's figure then describes some
+    corner of it, and with no addresses to say which, a trend across the area is partly wrong.
+    """
+    known = (population > 0) & (surface > 0)
+    densities = np.log(population[known] / surface[known])
+    deviations = np.abs(densities - np.quantile(densities, 0.5, method="lower"))
+    spread = 1.48 * np.quantile(deviations, 0.5, method="lower")  # a robust standard deviation
+    few = 10  # A handful of areas says little about how people settle.
+    return float(1 / (1 + spread**2 * len(densities) / (len(densities) + few)))

@@ -37,7 +37,7 @@ class AreaModel:
 
     Attributes
     ----------
-    raw : (areas, V), the published values, pooled where points share a spot.
+    published, raw : (areas, V), the values as given, and pooled where points share a spot.
     targets : (areas, V), the means to keep: densities for counts, NaN if an area lends nothing.
     statuses : (areas, V), the status of the places inside each area.
     """
@@ -66,6 +66,7 @@ class AreaModel:
         if self.counts:  # a total is never dropped for want of a population
             weights = weights.clip(weights[weights > 0].min())
         pooling = None if self.counts else weights
+        self.published = np.column_stack([*values.values()])
         self.raw = np.column_stack([self.areas.pooled(y, pooling) for y in values.values()])
         targets = [self._targets(name, y, weights) for name, y in values.items()]
         self.targets = np.column_stack(targets)
@@ -181,9 +182,9 @@ class AreaModel:
             return [ArealSurface(mesh, y, weights, table, options) for y in self.targets.T]
         table = pd.DataFrame(index=range(self.size))
         for name in as_list(options.attributes):
-            if addresses is None or has_column(areas, name):
+            if addresses is None or addresses.table is None or has_column(areas, name):
                 table[name] = columns_of(areas, [name], "areas")[name]
             else:
-                table[name] = addresses.typical(name, self.size)
+                table[name] = addresses.support.typical(self.size, addresses.table[name])
         centres = self.areas.centres
         return [CentroidSurface(centres, y, weights, table, options) for y in self.targets.T]

@@ -1,19 +1,19 @@
-"""Keeping each area's mean: one offset an area, found by Newton's method."""
+"""Keeping each area's mean, by solving for one offset an area with the bounds in force."""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
-from scipy.sparse.linalg import spsolve
+from scipy.sparse import csr_array
 
-from geoknn.areas.mesh import Mesh
+from geoknn.areas.mesh import Mesh, membership
+from geoknn.areas.support import Support
 from geoknn.columns import Floats
 
-_TOLERANCE = 1e-9
-_MOST_STEPS = 40
-
 Response = Callable[[Floats], tuple[Floats, Floats]]
-"""From levels to values and their slopes."""
+"""From levels to values, and the slopes there."""
+
+_TOLERANCE = 1e-10
+_LEAST_OWN_SHARE = 0.6
 
 
 def solve_offsets(
@@ -23,52 +23,47 @@ def solve_offsets(
 
     `levels` is the surface at the support before offsets, and `reach` the spread of the areas'
     levels. The first result is added to an area's nodes, and so is smoothed across its border.
-    The second is added inside the area alone. It is 0 unless the support lies so near the border
-    that the neighbours outweigh the area, where a smoothed offset would have to be huge.
+    The second is a step, added inside the area alone. It is all but 0, unless the support lies so
+    near the border that neighbours outweigh the area, where a smooth offset would have to be huge.
     """
-    support, rows = mesh.support, np.flatnonzero(np.isfinite(targets))
-    count = len(levels)
-    member = csr_array((np.ones(count), support.area, np.arange(count + 1)), (count, mesh.size))
-    shares = support.weight / support.totals(mesh.size).clip(1e-300)[support.area]
-    averaging = (member.T * shares).tocsr()[rows]
-    local = (1.1 - 2 * (averaging @ mesh.blend)[:, rows].diagonal()).clip(0)
-    offsets, steps = np.zeros((2, mesh.size))
-    for _ in range(3):
-        influence = mesh.blend[:, rows] + member[:, rows] * local
-        found, missed = _newton(
-            averaging, influence.tocsr(), levels, response, targets[rows], reach
-        )
-        offsets[rows], steps[rows] = found, found * local
-        if not missed.any():
-            break
-        local[missed] = 10 * local[missed] + 1
-    return offsets, steps
+    support, member = mesh.support, membership(mesh.support.area, mesh.size)
+    own = mesh.blend.multiply(member).sum(axis=1)
+    stepped = (1.1 - 2 * np.nan_to_num(support.means(mesh.size, own), nan=1)).clip(0)
+    influence = mesh.blend + member * stepped if stepped.any() else mesh.blend
+    # Counting on at least this much of its own offset keeps an area from overshooting.
+    own = (own + stepped[support.area]).clip(_LEAST_OWN_SHARE)
+    offsets = _relax(support, levels, influence, own, response, targets, reach, rounds=24)
+    levels = levels + influence @ offsets
+    # With no neighbours involved, this always converges.
+    rest = _relax(support, levels, member, 1.0, response, targets, reach, rounds=200)
+    return offsets, stepped * offsets + rest
 
 
-def _newton(
-    averaging: csr_array,
-    influence: csr_array,
+def _relax(
+    support: Support,
     levels: Floats,
+    influence: csr_array,
+    own: Floats | float,
     response: Response,
     targets: Floats,
     reach: float,
-) -> tuple[Floats, np.ndarray]:
-    """The offsets, and which areas they still miss."""
-    tolerance = _TOLERANCE * np.ptp(targets) + 1e-14 * np.abs(targets).max()
-    offsets, step, trust = np.zeros(len(targets)), np.zeros(len(targets)), reach / 2
-    for _ in range(_MOST_STEPS):
+    rounds: int,
+) -> Floats:
+    """Newton steps, which every area takes at once as if its neighbours stood still."""
+    areas = len(targets)
+    tolerance = _TOLERANCE * (np.nanmax(targets) - np.nanmin(targets)) + 1e-13 * np.abs(targets)
+    weights = support.weight / support.totals(areas)[support.area]
+    averaging = csr_array((weights, (support.area, np.arange(len(levels)))), (areas, len(levels)))
+    offsets, step, stride = np.zeros(areas), np.zeros(areas), reach / 4
+    for _ in range(rounds):
         values, slopes = response(levels + influence @ offsets)
-        errors = targets - averaging @ values
-        missed = np.abs(errors) > tolerance
-        if not missed.any():
+        errors = np.nan_to_num(targets - averaging @ values)
+        if not (np.abs(errors) > tolerance).any():
             break
-        weighted = averaging.copy()
-        weighted.data *= slopes[weighted.indices]
-        # An area that is wholly clipped has no slope, and moves as far as it is trusted to.
-        ridge = 1e-6 * weighted.sum(axis=1) + tolerance / reach
-        wanted = spsolve(weighted @ influence + diags_array(ridge), errors)
-        overshot = missed & (wanted * step < 0) & (np.abs(wanted) > np.abs(step) / 2)
-        trust = np.where(overshot, np.abs(step) / 2, np.minimum(2 * trust, reach / 2))
-        step = wanted.clip(-trust, trust)
+        # An area that is wholly clipped has no slope, and takes a full stride.
+        wanted = errors / (averaging @ (slopes * own) + np.abs(errors) / reach / 1e3 + 1e-300)
+        overshot = (wanted * step < 0) & (np.abs(wanted) > np.abs(step) / 2)
+        stride = np.where(overshot, np.abs(step) / 2, np.minimum(1.5 * stride, reach / 4))
+        step = wanted.clip(-stride, stride)
         offsets += step
-    return offsets, missed
+    return offsets

@@ -6,30 +6,35 @@ import numpy as np
 import shapely
 
 from geoknn.areas import shapes as geometry
-from geoknn.areas.support import Support, ratio
+from geoknn.areas.support import ratio
 from geoknn.columns import Flags, Floats, Integers, refuse_rows
 from geoknn.errors import GeoKNNError
 from geoknn.neighbors import polygons
 from geoknn.neighbors.sites import Positions, Sites
 from geoknn.places import Places, lonlat
 
-_MOST_BORDER_POINTS = 2_000_000
+_MOST_POINTS = 1_200_000
 
 
 class PolygonAreas:
-    """Areas with outlines. Where they overlap, a place belongs to the smallest."""
+    """Areas with outlines. Where they overlap, a place belongs to the smallest.
+
+    `surface` is points spread evenly over each area, less any part that a smaller one covers.
+    """
 
     def __init__(self, shapes: np.ndarray, max_distance: float | None) -> None:
         self.shapes = shapes
-        self.square_metres = geometry.square_metres(shapes)
-        self._rows = np.flatnonzero(self.square_metres > 0)
-        if not len(self._rows):
+        edges = geometry.edges_of(shapes)
+        self.square_metres = geometry.square_metres(edges)
+        rows = np.flatnonzero(~shapely.is_empty(shapes))
+        if not len(rows):
             raise GeoKNNError("None of the areas has a surface. Check their outlines.")
-        self.width = float(np.median(self.square_metres[self._rows]) ** 0.5)
+        self.width = float(np.median(self.square_metres[rows]) ** 0.5)
         self.max_distance = self.width if max_distance is None else max_distance
-        edges = geometry.edges_of(shapes[self._rows])
-        self._index = polygons.index_polygons(edges, self._priority())
-        self.surface = self.spread(geometry.SPREAD)
+        self._index = polygons.index_polygons(edges, self._by_priority(rows))
+        affordable = (count for count in geometry.SPREADS if count * len(rows) <= _MOST_POINTS)
+        points = geometry.spread_over(edges, next(affordable, geometry.SPREADS[-1]))
+        self.surface = points.take(self.locate(points.lon, points.lat) == points.area)
         self.placed: Flags = self.surface.totals(len(shapes)) > 0
 
     @cached_property
@@ -39,43 +44,37 @@ class PolygonAreas:
 
     def locate(self, lon: Floats, lat: Floats) -> Integers:
         """The row of the area that holds each place, or -1."""
-        found = polygons.locate(self._index, lon, lat)
-        return found if len(self._rows) == len(self.shapes) else np.r_[self._rows, -1][found]
+        return polygons.locate(self._index, lon, lat)
 
     def near(self, lon: Floats, lat: Floats) -> Integers:
         """For places in no area, the row of the nearest within `max_distance`, or -1."""
         border, area = self._border
         return _nearest_row(border, area, Positions(lon, lat), self.max_distance)
 
-    def spread(self, count: int) -> Support:
-        """Points spread evenly over each area, less any part that a smaller area covers."""
-        points = geometry.spread_over(self.shapes, count)
-        return points.take(self.locate(points.lon, points.lat) == points.area)
-
     def pooled(self, values: Floats, weights: Floats | None) -> Floats:
         """The values as they are, since no two polygons are the same."""
         return values
 
-    def _priority(self) -> Integers:
+    def _by_priority(self, rows: Integers) -> Integers:
         """Smallest first. Rounded, so that equal squares are ranked alike in any CRS."""
-        shapes = self.shapes[self._rows]
+        shapes = self.shapes[rows]
         centres = shapely.get_coordinates(shapely.centroid(shapes)).round(7)
-        keys = np.c_[centres, np.log(self.square_metres[self._rows]).round(5)]
+        keys = np.c_[centres, np.log(self.square_metres[rows].clip(1e-9)).round(5)]
         order = np.lexsort(keys.T)
         for i in np.flatnonzero((keys[order[1:]] == keys[order[:-1]]).all(axis=1)):
             if shapely.equals(*shapes[order[i : i + 2]]):
-                first, second = self._rows[order[i : i + 2]] + 1
+                first, second = rows[order[i : i + 2]] + 1
                 raise GeoKNNError(
                     f"The areas in rows {first} and {second} have the same outline. Keep one row "
                     "for each area, with a column for each year or group."
                 )
-        return order
+        return rows[order]
 
     @cached_property
     def _border(self) -> tuple[Sites, Integers]:
         # Points a quarter of a distance apart measure that distance to within 1%.
         step = min(self.max_distance, self.width) / 4 / geometry.METRES_PER_DEGREE
-        step = max(step, shapely.length(self.shapes).sum() / _MOST_BORDER_POINTS)
+        step = max(step, shapely.length(self.shapes).sum() / _MOST_POINTS)
         points, area = shapely.get_coordinates(
             shapely.segmentize(self.shapes, step), return_index=True
         )

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoknn.areas.options import Bounds
+from geoknn.areas.options import Options
 from geoknn.columns import Floats, refuse_rows
 
 _MARGIN = 0.05
-_MARGIN_WITH_ATTRIBUTES = 3.0
+_MARGIN_WITH_ATTRIBUTES = 10.0
 
 
 class Limits(NamedTuple):
@@ -28,14 +28,15 @@ class Limits(NamedTuple):
         limited, slopes = values.clip(self.least, self.most), np.ones(len(values))
         for rows, room in ((values < self.least, self.below), (values > self.most, self.above)):
             excess = values[rows] - limited[rows]
-            kept = 1 / (1 + np.abs(excess) / room) if room else 0.0
+            kept = 1 / np.hypot(1, excess / room) if room else 0.0
             limited[rows] += kept * excess
-            slopes[rows] = kept**2
+            slopes[rows] = kept**3
         return limited, slopes
 
 
-def limits_for(values: Floats, bounds: Bounds, *, attributes: bool, density: bool) -> Limits:
+def limits_for(values: Floats, options: Options, *, attributes: bool) -> Limits:
     """The limits for areas' values, which are NaN where they lend nothing."""
+    bounds, density = options.bounds, options.kind == "count"
     least, most = float(np.nanmin(values)), float(np.nanmax(values))
     if isinstance(bounds, str):
         # Households differ far more than districts do, and attributes can tell them apart.

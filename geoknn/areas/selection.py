@@ -1,12 +1,14 @@
 """What the areas' own figures say about the link, the nugget and the attributes' slopes."""
 
+from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from geoknn.areas.scale import Link, candidate_links
 from geoknn.areas.trend import NUGGETS, Contrasts
-from geoknn.columns import Flags, Floats, Integers
+from geoknn.columns import Floats
 
 _SLOPE_VARIANCES = np.geomspace(0.03, 3e4, 7)
 _SLOPE_LOG_PRIOR = np.log([0.3, 0.3, 0.3, 0.04, 0.03, 0.02, 0.01])
@@ -24,50 +26,47 @@ class Choice(NamedTuple):
 
     link: Link
     nugget: float
-    slopes: Floats  # one for each feature, and 0 for those of unused attributes
+    slopes: dict[int, Floats]  # of the features of each attribute in use
     evidence: float
 
 
 def choose(
     contrasts: Contrasts,
     values: Floats,
-    features: Floats,
-    attribute_of: Integers,
-    scattered: Flags,
+    features: Sequence[Floats] = (),
+    scattered: Sequence[bool] = (),
 ) -> Choice:
-    """Choose by likelihood, and keep only the attributes that earn their place.
+    """Choose by likelihood, dropping attributes one by one to keep those that earn their place.
 
-    `features` is (areas, features), and `attribute_of` says which attribute each is made from.
-    The area means of a `scattered` attribute differ no more than by chance. A slope that they
-    fit by luck does great harm inside the areas, so it needs much more evidence.
+    `features` is (areas, features) for each attribute. The area means of a `scattered` attribute
+    differ no more than by chance. A slope that they fit by luck does great harm inside the areas,
+    so it needs much more evidence.
     """
     links = candidate_links(values[np.isfinite(values)])
     levels = contrasts.of(np.column_stack([link.levels(values) for link in links]))
-    predictors = contrasts.of(features)
+    predictors = [contrasts.of(means) for means in features]
 
-    def best(used: Flags) -> Choice:
-        columns = used[attribute_of]
-        price = (
-            _FOR_ANY_ATTRIBUTES * used.any() + _FOR_A_SCATTERED_ATTRIBUTE * scattered[used].sum()
-        )
+    def best_with(used: Sequence[int]) -> Choice:
+        columns = np.concatenate([levels[..., :0], *(predictors[i] for i in used)], axis=2)
+        ends = np.cumsum([predictors[i].shape[2] for i in used])
+        price = _FOR_ANY_ATTRIBUTES * bool(used)
+        price += _FOR_A_SCATTERED_ATTRIBUTE * sum(scattered[i] for i in used)
         choices = []
-        for i, link in enumerate(links):
-            slopes = np.zeros(len(columns))
-            nugget, slopes[columns], evidence = _regress(
-                levels[..., i], predictors[..., columns], contrasts.log_determinants
-            )
+        for link, response in zip(links, np.moveaxis(levels, 2, 0), strict=True):
+            nugget, slopes, evidence = _regress(response, columns, contrasts.log_determinants)
             evidence -= price + _FOR_LOGARITHMS * link.logarithmic
-            choices.append(Choice(link, nugget, slopes, evidence))
-        return max(choices, key=lambda choice: choice.evidence)
+            by_attribute = dict(zip(used, np.split(slopes, ends), strict=False))
+            choices.append(Choice(link, nugget, by_attribute, evidence))
+        return max(choices, key=_evidence)
 
-    used = np.ones(len(scattered), dtype=bool)
-    chosen = current = best(used)
-    while used.any():
-        fewer = [used & (np.arange(len(used)) != dropped) for dropped in np.flatnonzero(used)]
-        current, used = max(((best(rest), rest) for rest in fewer), key=lambda c: c[0].evidence)
-        if current.evidence >= chosen.evidence:
-            chosen = current
-    return chosen
+    path = [best_with([i for i, means in enumerate(features) if means.any()])]
+    while used := list(path[-1].slopes):
+        path.append(max(map(best_with, combinations(used, len(used) - 1)), key=_evidence))
+    return max(reversed(path), key=_evidence)
+
+
+def _evidence(choice: Choice) -> float:
+    return choice.evidence
 
 
 def _regress(

@@ -12,8 +12,10 @@ from geoknn.neighbors.sites import Positions
 from geoknn.places import Places, to_wgs84, unwrapped
 
 METRES_PER_DEGREE = 111_195.0
-SPREAD = 89
-"""Points spread over a polygon: a Fibonacci number, with which the lattice is most even."""
+SPREADS = (89, 55, 34)
+"""Numbers of points to spread over a polygon: Fibonacci's, with which the lattice is most even."""
+
+_BLOCK = 2048
 
 
 def geometries_of(places: Places) -> gpd.GeoSeries | None:
@@ -58,30 +60,30 @@ def only_polygons(shapes: np.ndarray) -> np.ndarray:
 
 def edges_of(shapes: np.ndarray) -> polygons.Edges:
     """The edges of valid polygons."""
-    parts, owner = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
-    rings, part = shapely.get_rings(parts, return_index=True)
-    vertices, ring = shapely.get_coordinates(rings, return_index=True)
-    start = np.flatnonzero(ring[1:] == ring[:-1])
-    first = np.searchsorted(owner[part[ring[start]]], np.arange(len(shapes) + 1))
-    return polygons.Edges(
-        np.c_[vertices[start], vertices[start + 1]], first, shapely.bounds(shapes)
-    )
+    ends, counts = [np.empty((0, 4))], [np.zeros(1, np.int64)]
+    for first in range(0, len(shapes), _BLOCK):  # Each step here copies every vertex.
+        block = shapely.orient_polygons(shapes[first : first + _BLOCK])
+        parts, owner = shapely.get_parts(block, return_index=True)
+        rings, part = shapely.get_rings(parts, return_index=True)
+        vertices, ring = shapely.get_coordinates(rings, return_index=True)
+        start = np.flatnonzero(ring[1:] == ring[:-1])
+        ends.append(np.c_[vertices[start], vertices[start + 1]])
+        counts.append(np.bincount(owner[part[ring[start]]], minlength=len(block)))
+    return polygons.Edges(np.vstack(ends), np.cumsum(np.hstack(counts)), shapely.bounds(shapes))
 
 
-def spread_over(shapes: np.ndarray, count: int = SPREAD) -> Support:
-    """Evenly spread points of equal weight inside each polygon."""
-    rows = np.flatnonzero(shapely.area(shapes) > 0)
-    lon, lat = polygons.spread(edges_of(shapes[rows]), count)
-    return Support(np.repeat(rows, count), lon.ravel(), lat.ravel(), np.ones(lon.size))
+def spread_over(edges: polygons.Edges, count: int = SPREADS[0]) -> Support:
+    """Evenly spread points of equal weight inside each polygon that is not empty."""
+    lon, lat = polygons.spread(edges, count)
+    inside = np.isfinite(lon)
+    return Support(inside.nonzero()[0].copy(), lon[inside], lat[inside], np.ones(inside.sum()))
 
 
-def square_metres(shapes: np.ndarray) -> Floats:
+def square_metres(edges: polygons.Edges) -> Floats:
     """The surface of polygons, on a sphere. Pieces of a polygon add up to exactly its own."""
-    edges = edges_of(shapes)
-    lon0, lat0, lon1, lat1 = np.radians(edges.ends.T)
-    under = (lon0 - lon1) * np.sin((lat0 + lat1) / 2) * np.sinc((lat1 - lat0) / (2 * np.pi))
-    owner = np.repeat(np.arange(len(shapes)), np.diff(edges.first))
-    return np.bincount(owner, under, len(shapes)) * np.degrees(METRES_PER_DEGREE) ** 2
+    lon0, lat0, lon1, lat1 = edges.ends.T
+    mean_sine = np.sin(np.radians(lat0 + lat1) / 2) * np.sinc((lat1 - lat0) / 360)
+    return np.degrees(edges.sums((lon0 - lon1) * mean_sine)) * METRES_PER_DEGREE**2
 
 
 def points_on(shapes: np.ndarray) -> Positions:

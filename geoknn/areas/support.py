@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from geoknn.columns import Floats, Integers
+from geoknn.columns import Floats, Integers, as_numbers
 from geoknn.neighbors.sites import Positions
 
 
@@ -36,6 +37,15 @@ class Support(NamedTuple):
     def means(self, areas: int, values: Floats) -> Floats:
         """Each area's weighted mean of a value at each place."""
         return ratio(self.totals(areas, values), self.totals(areas))
+
+    def typical(self, areas: int, column: pd.Series) -> pd.Series:
+        """Each area's weighted mean of an attribute with gaps, or its commonest category."""
+        known = column.notna().to_numpy()
+        column, support = column[known], self.take(known)
+        if pd.api.types.is_numeric_dtype(column):
+            return pd.Series(support.means(areas, as_numbers(column, repr(column.name))))
+        weights = pd.Series(support.weight).groupby([support.area, column.to_numpy()]).sum()
+        return weights.unstack().idxmax(axis=1).reindex(range(areas))
 
     def thinned(self, middles: Floats, side: int) -> "Support":
         """The centres of `side` by `side` groups an area, of about equal weight, in area order.

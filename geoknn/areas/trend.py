@@ -18,7 +18,7 @@ from geoknn.neighbors.sites import Sites
 NUGGETS = np.geomspace(0.003, 1, 6)
 """The typical area's own variance, as a share of what one area's width of distance adds."""
 
-_NEIGHBOURS = 24
+_NEIGHBOURS = 20
 _MOST_CONTRASTS = 1500
 _IGNORED = 1e9
 
@@ -48,10 +48,15 @@ class Kriging:
         centres = Sites(mesh.centres.take(self.rows))
         self.groups = self.rows[centres.nearest(mesh.centres, min(_NEIGHBOURS, len(rows)))[1]]
         self.noise = np.ones(mesh.size)
-        self.noise[rows] = (np.median(population[rows]) / population[rows]).clip(1e-4, 1e4) ** 0.5
+        typical = np.quantile(population[rows], 0.5, method="lower")
+        self.noise[rows] = (typical / population[rows]).clip(1e-4, 1e4) ** 0.5
 
-    def contrasts(self) -> Contrasts:
-        """Contrasts for all the areas, or for an even sample of a great many."""
+    def contrasts(self, *, by_population: bool) -> Contrasts:
+        """Contrasts for all the areas, or for an even sample of a great many.
+
+        Slopes are best learned `by_population`. A nugget learned that way would grow with an odd
+        area's population, and so undo the harder pull that the population should give it.
+        """
         rank = np.empty(self.mesh.size, np.int64)
         rank[self.rows] = np.arange(len(self.rows))
         rows = self.rows[:: -(-len(self.rows) // _MOST_CONTRASTS)]
@@ -59,7 +64,7 @@ class Kriging:
         usable = (lead < 0).any(axis=1) & (lead == 0).any(axis=1)
         groups, own, later = self.groups[rows[usable]], lead[usable] == 0, lead[usable] > 0
         distances = self._distances(groups)
-        noise = np.where(later, _IGNORED, self.noise[groups])
+        noise = np.where(later, _IGNORED, self.noise[groups] if by_population else 1.0)
         weights = np.array([_solve(distances, nugget * noise, own)[:, :-1] for nugget in NUGGETS])
         precisions = weights[:, own]
         weights -= own * weights.sum(axis=2, keepdims=True)

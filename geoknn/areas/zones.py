@@ -53,7 +53,7 @@ class Zones:
         model, count = self.model, len(zones)
         centres = geometry.points_on(zones)
         area, _, estimate, status = model.read(centres.lon, centres.lat)
-        points = geometry.spread_over(zones)
+        points = geometry.spread_over(geometry.edges_of(zones))
         spread = model.read(points.lon, points.lat) if self._needs_points else None
         if isinstance(model.areas, PolygonAreas):
             parts = overlaps(zones, model.areas.shapes)
@@ -119,7 +119,7 @@ class Zones:
         """Share each total among small cells of its area, and the cells' among the zones."""
         model = self.model
         cells, owner = _cells(model.areas.shapes[touched])
-        area, size = touched[owner], geometry.square_metres(cells) / 1e6
+        area, size = touched[owner], geometry.square_metres(geometry.edges_of(cells)) / 1e6
         density = model.evaluate(geometry.points_on(cells), area, None)
         sums = Overlaps(area, np.arange(len(area)), size).sums(model.size, density)
         factors = np.where(np.isnan(model.targets), 1.0, np.nan_to_num(ratio(model.raw, sums)))
@@ -150,7 +150,9 @@ def overlaps(zones: np.ndarray, shapes: np.ndarray) -> Overlaps:
     smaller = np.minimum(shapely.area(zones)[zone], shapely.area(shapes)[item])
     real = shapely.area(pieces) > _SLIVER * smaller
     return Overlaps(
-        source[zone[real]], item[real], geometry.square_metres(geometry.only_polygons(pieces[real]))
+        source[zone[real]],
+        item[real],
+        geometry.square_metres(geometry.edges_of(geometry.only_polygons(pieces[real]))),
     )
 
 

@@ -15,6 +15,7 @@ from geoknn.neighbors.blocks import in_blocks
 ON_EDGE = 1e-8
 """Degrees, about a millimetre: a place this near an outline is in it, whatever the rounding."""
 
+_SLABS = 64
 _GOLDEN = (5**0.5 - 1) / 2
 _MIDDLE = 0.50001  # Not quite a half, which would fall in the gap between two equal islands.
 
@@ -25,6 +26,16 @@ class Edges(NamedTuple):
     ends: Floats  # (edges, 4): lon, lat of the start and of the end
     first: Integers  # (polygons + 1,): where each polygon's edges begin
     bounds: Floats  # (polygons, 4): west, south, east, north
+
+    def sums(self, values: Floats) -> Floats:
+        """Each polygon's sum of a number for each edge."""
+        counts = np.diff(self.first)
+        return np.bincount(np.repeat(np.arange(len(counts)), counts), values, len(counts))
+
+    def take(self, polygons: slice) -> "Edges":
+        """The edges of a run of the polygons."""
+        first = self.first[polygons.start : polygons.stop + 1]
+        return Edges(self.ends[first[0] : first[-1]], first - first[0], self.bounds[polygons])
 
 
 class Lists(NamedTuple):
@@ -46,29 +57,29 @@ class PolygonIndex(NamedTuple):
 
 
 def index_polygons(edges: Edges, priority: Integers) -> PolygonIndex:
-    """Index polygons. Where several hold a place, the one earliest in `priority` gets it."""
-    west, south, east, north = (edges.bounds + ON_EDGE * np.array([-1, -1, 1, 1])).T
+    """Index those polygons that are in `priority`. The earliest that holds a place gets it."""
+    west, south, east, north = (edges.bounds[priority] + ON_EDGE * np.array([-1, -1, 1, 1])).T
     # Grid lines follow the polygons, so that a far island does not crowd the rest into one cell.
     levels = np.linspace(0, 1, 3 * int(len(west) ** 0.5) + 2)
     meridians = np.quantile(np.r_[west, east], levels)
     parallels = np.quantile(np.r_[south, north], levels)
-    strip, row = _ranges(*np.searchsorted(parallels, [south[priority], north[priority]]))
-    polygon = priority[strip]
+    polygon, row = _ranges(*np.searchsorted(parallels, [south, north]))
     strip, column = _ranges(*np.searchsorted(meridians, [west, east])[:, polygon])
     side = len(levels) + 1
-    cells = _lists(row[strip] * side + column, polygon[strip], side * side)
+    cell = row[strip] * side + column
+    first = np.r_[0, np.cumsum(np.bincount(cell, minlength=side * side))]
+    cells = Lists(priority[polygon[strip]][np.argsort(cell, kind="stable")], first)
 
-    # As many bands as leave each edge in two or three of them.
-    low, high = np.sort(edges.ends[:, 1::2], axis=1).T
-    counts = np.diff(edges.first)
-    climb = np.add.reduceat(high - low + 2 * ON_EDGE, edges.first[:-1])
-    band_counts = np.ceil(2 * counts * (north - south) / climb).clip(1, counts).astype(np.int64)
+    # As many bands as leave each edge in about two of them.
+    climb = edges.sums(np.abs(edges.ends[:, 3] - edges.ends[:, 1]) + 2 * ON_EDGE)[priority]
+    band_counts = np.zeros(len(edges.bounds), np.int64)
+    per_edge = ((north - south) / climb).clip(max=2)
+    band_counts[priority] = np.ceil(np.diff(edges.first)[priority] * per_edge)
     first_band = np.r_[0, np.cumsum(band_counts)]
-    owner = np.repeat(np.arange(len(counts)), counts)
-    height = np.array([low - ON_EDGE, high + ON_EDGE]) - edges.bounds[owner, 1]
-    reach = height * (band_counts / (edges.bounds[:, 3] - edges.bounds[:, 1]))[owner]
-    edge, band = _ranges(*first_band[owner] + reach.astype(int).clip(0, band_counts[owner] - 1))
-    bands = _lists(band, edge, first_band[-1])
+    first = np.zeros(first_band[-1] + 1, np.int64)
+    _list_by_band(edges, first_band, first[1:], np.empty(0, np.int64))
+    bands = Lists(np.empty(first.sum(), np.int64), np.cumsum(first))
+    _list_by_band(edges, first_band, bands.first.copy(), bands.items)
     return PolygonIndex(edges, meridians, parallels, cells, first_band, bands)
 
 
@@ -79,9 +90,25 @@ def _ranges(low: Integers, high: Integers) -> tuple[Integers, Integers]:
     return source, np.arange(len(source)) + (high + 1 - np.cumsum(lengths))[source]
 
 
-def _lists(keys: Integers, items: Integers, count: int) -> Lists:
-    first = np.r_[0, np.cumsum(np.bincount(keys, minlength=count))]
-    return Lists(items[np.argsort(keys, kind="stable")], first)
+@njit(cache=True, nogil=True)
+def _list_by_band(edges: Edges, first_band: Integers, slots: Integers, items: Integers) -> None:
+    """Put each edge in its bands' next `slots`; or only count them, if there are no `items`."""
+    for polygon in range(len(edges.bounds)):
+        for edge in range(edges.first[polygon], edges.first[polygon + 1]):
+            y0, y1 = edges.ends[edge, 1], edges.ends[edge, 3]
+            low = _band(edges.bounds, first_band, polygon, min(y0, y1) - ON_EDGE)
+            high = _band(edges.bounds, first_band, polygon, max(y0, y1) + ON_EDGE)
+            for band in range(low, high + 1):
+                if len(items):
+                    items[slots[band]] = edge
+                slots[band] += 1
+
+
+@njit(inline="always")
+def _band(bounds: Floats, first_band: Integers, polygon: int, y: float) -> int:
+    count = first_band[polygon + 1] - first_band[polygon]
+    share = (y - bounds[polygon, 1]) / (bounds[polygon, 3] - bounds[polygon, 1])
+    return first_band[polygon] + min(max(int(share * count), 0), count - 1)
 
 
 def locate(index: PolygonIndex, lon: Floats, lat: Floats) -> Integers:
@@ -127,10 +154,7 @@ def _holds(index: PolygonIndex, polygon: int, x: float, y: float) -> bool:
     south, north = bounds[polygon, 1], bounds[polygon, 3]
     if min(x - bounds[polygon, 0], bounds[polygon, 2] - x, y - south, north - y) < -ON_EDGE:
         return False
-    count = index.first_band[polygon + 1] - index.first_band[polygon]
-    band = min(max(int((y - south) * (count / (north - south))), 0), count - 1)
-    band += index.first_band[polygon]
-    inside = False
+    band, inside = _band(bounds, index.first_band, polygon, y), False
     for slot in range(index.bands.first[band], index.bands.first[band + 1]):
         edge = index.bands.items[slot]
         x0, y0, x1, y1 = ends[edge, 0] - x, ends[edge, 1] - y, ends[edge, 2] - x, ends[edge, 3] - y
@@ -148,16 +172,20 @@ def spread(edges: Edges, count: int) -> tuple[Floats, Floats]:
     They are a golden-ratio lattice, which stays even however it is stretched: one coordinate
     picks the parallel with that share of the polygon to its south, the other a place along it.
     """
-    polygons = len(edges.bounds)
-    owner = np.repeat(np.arange(polygons), np.diff(edges.first))
-    south, north = edges.bounds[:, 1], edges.bounds[:, 3]
-    # Slabs end at every vertex, so no island is missed, and are thin, so each is near a rectangle.
-    cuts = np.r_[edges.ends[:, 1], np.linspace(south, north, 65, axis=1)[:, 1:-1].ravel()]
-    owner = np.r_[owner, np.repeat(np.arange(polygons), 63)]
-    order = np.lexsort((cuts, owner))
-    first_cut = np.searchsorted(owner[order], np.arange(polygons + 1))
-    lon, lat = np.empty((2, polygons, count))
-    _spread(edges, cuts[order], first_cut, np.empty(len(cuts)), lon, lat)
+    lon, lat = np.full((2, len(edges.bounds), count), np.nan)
+
+    def work(block: slice) -> None:
+        part = edges.take(block)
+        rows = np.arange(len(part.bounds))
+        # Slabs end at every vertex, so no island is missed, and are thin, so nearly rectangles.
+        regular = np.linspace(part.bounds[:, 1], part.bounds[:, 3], _SLABS + 1, axis=1)[:, 1:-1]
+        cuts = np.r_[part.ends[:, 1], regular.ravel()]
+        owner = np.r_[np.repeat(rows, np.diff(part.first)), np.repeat(rows, _SLABS - 1)]
+        first_cut = np.r_[0, np.cumsum(np.bincount(owner))]
+        cuts = cuts[np.lexsort((cuts, owner))]
+        _spread(part, cuts, first_cut, np.empty(len(cuts)), lon[block], lat[block])
+
+    in_blocks(work, len(lon))
     return lon, lat
 
 
@@ -168,6 +196,8 @@ def _spread(
     count = lon.shape[1]
     for polygon in range(len(lon)):
         ends = edges.ends[edges.first[polygon] : edges.first[polygon + 1]]
+        if not len(ends):
+            continue
         levels = cuts[first_cut[polygon] : first_cut[polygon + 1]]
         south_of = scratch[: len(levels)]
         _surface_south_of(levels, ends, south_of)

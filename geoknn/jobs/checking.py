@@ -1,0 +1,167 @@
+"""Whether smoothing helps on a user's own data."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from geoknn.areas.estimates import Estimator
+from geoknn.areas.merging import Merging
+from geoknn.areas.model import AreaModel
+from geoknn.areas.options import Bounds, Options
+from geoknn.areas.outlines import PolygonAreas
+from geoknn.areas.shapes import geometries_of, is_polygon
+from geoknn.areas.support import Support
+from geoknn.columns import Floats
+from geoknn.errors import notices_once, withheld_notices
+from geoknn.jobs.smoothing import Names, area_values
+from geoknn.neighbors.sites import Positions
+from geoknn.places import Places, lonlat
+
+_MOST_MERGINGS = 4
+_ENOUGH_AREAS = 4000
+_NEGLIGIBLE = 0.03
+
+
+@notices_once()
+def check_smoothing(
+    areas: pd.DataFrame,
+    value: Names,
+    at: Places | None = None,
+    *,
+    population: str | None = None,
+    per: str | None = None,
+    kind: str = "average",
+    method: str = "auto",
+    support: Places | None = None,
+    support_weight: Any = None,
+    attributes: Names | None = None,
+    n_neighbors: int | Literal["auto"] = "auto",
+    bounds: Bounds = "auto",
+    max_distance: float | Literal["auto"] | None = "auto",
+    fill: bool = True,
+    shrink: bool = False,
+) -> pd.DataFrame:
+    """Merge neighbouring areas, smooth back, and compare each method's error with the raw value's.
+
+    The parameters are `smooth`'s. Areas are merged in fours, in several ways.
+
+    Returns
+    -------
+    A table with a row for each value and method: "raw", then yours, then the others.
+    ``table.attrs["verdict"]`` says in plain sentences whether smoothing helps. The columns:
+
+    value, method
+    rmse : the error in the value's units, weighted by population.
+    vs_raw : `rmse` over the raw value's. Below 1 is better than the choropleth.
+    gap_support, gap_at : on the areas as given, the largest gap between an area's value and its
+        estimates' mean (sum, for counts) over its support, and over the points of `at`.
+
+    Examples
+    --------
+    >>> import geopandas as gpd, shapely
+    >>> squares = [shapely.box(x, y, x + 1, y + 1) for x in range(8) for y in range(8)]
+    >>> areas = gpd.GeoDataFrame({"age": np.arange(64) // 8 + 30}, geometry=squares, crs=4326)
+    >>> table = check_smoothing(areas, "age")
+    >>> table["method"].tolist()
+    ['raw', 'areal', 'centroids']
+    >>> print(table.attrs["verdict"])
+    Smoothing helps for age: its error is ...% lower than the raw value's ...
+    """
+    options = Options(n_neighbors, kind, method, attributes, bounds, max_distance, fill, shrink)
+    values, people = area_values(areas, value, population, per, options)
+    tables = []
+    for name, column in values.items():
+        chosen = AreaModel(areas, {name: column}, people, support, support_weight, options)
+        with withheld_notices():
+            models = {"areal" if chosen.areal else "centroids": chosen}
+            for label, other in _alternatives(chosen).items():
+                models[label] = AreaModel(
+                    areas, {name: column}, people, support, support_weight, other
+                )
+            tables.append(_compare(models, at))
+    table = pd.concat(tables, ignore_index=True)
+    table.attrs["verdict"] = "\n".join(map(_verdict, tables))
+    return table
+
+
+def _alternatives(chosen: AreaModel) -> dict[str, Options]:
+    """The methods that the user's is compared with, all by location alone."""
+    own, other = ("areal", "centroids") if chosen.areal else ("centroids", "areal")
+    plain = replace(chosen.options, attributes=None)
+    alternatives = {f"{own}, no attributes": plain} if chosen.attributes else {}
+    if isinstance(chosen.areas, PolygonAreas):
+        alternatives[other] = replace(plain, method=other, n_neighbors="auto")
+    return alternatives
+
+
+def _compare(models: dict[str, AreaModel], at: Places | None) -> pd.DataFrame:
+    chosen = next(iter(models.values()))
+    count = min(_MOST_MERGINGS, -(-_ENOUGH_AREAS // chosen.size))
+    squares = np.zeros(1 + len(models))
+    for angle in 0.1 + np.arange(count) * np.pi / 2 / count:
+        trial = Merging(chosen, angle)
+        found = np.array([trial.raw, *map(trial.estimates, models.values())])
+        squares += np.average((found - trial.truth) ** 2, axis=1, weights=trial.weights) / count
+    # Errors at the level of rounding are all alike.
+    rmse, rounding = squares**0.5, 1e-9 * np.abs(trial.truth).max() + 1e-300
+    return pd.DataFrame(
+        {
+            "value": chosen.names[0],
+            "method": ["raw", *models],
+            "rmse": rmse,
+            "vs_raw": rmse.clip(rounding) / max(rmse[0], rounding),
+            "gap_support": [np.nan, *map(_gap_over_support, models.values())],
+            "gap_at": [np.nan, *(_gap_over(model, at) for model in models.values())],
+        }
+    )
+
+
+def _gap_over_support(model: AreaModel) -> float:
+    if model.addresses is not None:
+        support, found = model.addresses.support, Estimator(model).at_addresses
+    elif isinstance(model.areas, PolygonAreas) and not model.counts:
+        support = model.areas.surface
+        found = model.evaluate(support.positions, support.area, None)
+    else:
+        return np.nan
+    return _largest_gap(model, support, found[:, 0])
+
+
+def _gap_over(model: AreaModel, at: Places | None) -> float:
+    geometries = geometries_of(at)
+    if at is None or (geometries is not None and is_polygon(geometries).any()):
+        return np.nan
+    reading, places = Estimator(model).read(at), Positions(*lonlat(at))
+    weights = model.addresses.weights_at(places, at) if model.addresses else np.ones(places.size)
+    inside = reading.area >= 0
+    support = Support(reading.area, places.lon, places.lat, weights).take(inside)
+    return _largest_gap(model, support, reading.estimate[inside, 0])
+
+
+def _largest_gap(model: AreaModel, support: Support, estimates: Floats) -> float:
+    kept = support.means(model.size, estimates)
+    if model.counts:
+        kept = np.where(np.isnan(kept), np.nan, np.bincount(support.area, estimates, model.size))
+    gaps = np.abs(kept - model.raw[:, 0])[np.isfinite(model.targets[:, 0])]
+    return float(np.fmax.reduce(gaps, initial=np.nan))
+
+
+def _verdict(table: pd.DataFrame) -> str:
+    raw, own = table.iloc[0], table.iloc[1]
+    change, name = own["vs_raw"] - 1, own["value"]
+    figures = f"({_rounded(own['rmse'])} against {_rounded(raw['rmse'])})"
+    if abs(change) < _NEGLIGIBLE:
+        verdict = f"Smoothing makes little difference for {name}: its error is about the raw value's {figures}."
+    else:
+        effect, side = ("helps", "lower") if change < 0 else ("does harm", "higher")
+        verdict = f"Smoothing {effect} for {name}: its error is {abs(change):.0%} {side} than the raw value's {figures}."
+    best = table.iloc[table["vs_raw"].argmin()]
+    if best["vs_raw"] < own["vs_raw"] - _NEGLIGIBLE:
+        verdict += f" The best here is: {best['method']}."
+    return verdict
+
+
+def _rounded(error: float) -> str:
+    return f"{error:,.0f}" if error >= 100 else f"{error:.3g}"
