@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from geoknn.jobs.regions import regions
     from geoknn.jobs.smoothing import smooth
     from geoknn.maps.compare import compare_map
+    from geoknn.maps.estimate import estimate_map
     from geoknn.maps.region import region_map
     from geoknn.points.classifier import GeoKNNClassifier
     from geoknn.points.density import KernelDensityClassifier
@@ -44,6 +45,7 @@ __all__ = [
     "check_smoothing",
     "compare_map",
     "datasets",
+    "estimate_map",
     "evaluate",
     "join",
     "locate",
@@ -69,6 +71,7 @@ _HOMES = {
     "SpatialKFold": "points.folds",
     "check_smoothing": "jobs.checking",
     "compare_map": "maps.compare",
+    "estimate_map": "maps.estimate",
     "evaluate": "jobs.evaluation",
     "join": "io.joining",
     "locate": "io.joining",

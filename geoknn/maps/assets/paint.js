@@ -1,0 +1,233 @@
+// Painting one pane. `frame` is what a canvas covers: its box in metres, and metres a pixel.
+
+const NO_DATA = "#d4d4d4";
+const BARE_LAND = "#f6f5f2";
+const MOST_LABELS = 45;
+
+/** A function from a value to its position among a scale's colours, quick for runs of like values. */
+function shader({ edges }) {
+  let shade = 0;
+  return (value) => {
+    while (shade > 0 && value <= edges[shade]) shade--;
+    while (shade < edges.length - 2 && value > edges[shade + 1]) shade++;
+    return shade;
+  };
+}
+
+function colourer(scale) {
+  const shade = shader(scale);
+  return (value) => (Number.isNaN(value) ? NO_DATA : scale.colours[shade(value)]);
+}
+
+class Painter {
+  constructor(context, frame, data) {
+    Object.assign(this, { context, data, ...frame });
+    this.width = Math.round((this.box[2] - this.box[0]) / this.metres);
+    this.height = Math.round((this.box[3] - this.box[1]) / this.metres);
+  }
+
+  /** Paint a side of the current view, and return whether its dots are shown. */
+  paint(side, { view, band, difference }) {
+    const { context, data } = this;
+    const [left, pane] = [view.panes[0], view.panes[side]];
+    const subtract = difference && side === 1;
+    const scale = subtract ? view.difference : view.scale;
+    const areas = this.visible(data.areas);
+    const land = this.joined(this.visible(data.land));
+    context.save();
+    context.scale(1 / this.metres, 1 / this.metres);
+    context.translate(-this.box[0], -this.box[1]);
+    context.lineJoin = "round";
+    // Filling the land hides this line everywhere but along the outer edge.
+    this.stroke(land, "#8a8a8a", 1.4);
+    this.fill(land, BARE_LAND);
+    if (pane.fills) this.fills(areas, pane.fills, scale);
+    if (pane.hasSurface) {
+      const values = this.surfaceValues(band);
+      if (subtract) this.subtract(values, areas, left.fills);
+      this.surface(values, view.doubt ?? scale, land);
+    }
+    if (side === 1) this.hatch(this.joined(view.filled.map((index) => data.areas[index])));
+    this.lines(areas, pane);
+    context.restore();
+    const valueOf = subtract ? (i) => pane.values[i] - left.values?.[i] : (i) => pane.values[i];
+    const dotted = pane.dots !== null && this.dots(pane, valueOf, scale);
+    if (side === 1 && data.centres) this.centres(data.centres);
+    this.labels([data.borders, data.areas, data.land].find((shapes) => shapes?.[0].label) ?? []);
+    return dotted;
+  }
+
+  visible(shapes) {
+    return shapes?.filter((shape) => overlap(shape.box, this.box)) ?? [];
+  }
+
+  joined(shapes) {
+    const path = new Path2D();
+    shapes.forEach((shape) => path.addPath(shape.path));
+    return path;
+  }
+
+  pixel(x, y) {
+    return [(x - this.box[0]) / this.metres, (y - this.box[1]) / this.metres];
+  }
+
+  fill(path, style) {
+    this.context.fillStyle = style;
+    this.context.fill(path);
+  }
+
+  stroke(path, style, pixels) {
+    this.context.strokeStyle = style;
+    this.context.lineWidth = pixels * this.metres;
+    this.context.stroke(path);
+  }
+
+  fills(areas, values, scale) {
+    const colour = colourer(scale);
+    for (const { path, index, size } of areas) {
+      this.fill(path, colour(values[index]));
+      // Without this, the land would show through the seams between small areas.
+      if (size < 12 * this.metres) this.stroke(path, this.context.fillStyle, 0.5);
+    }
+  }
+
+  /** The surface at the centre of each pixel. */
+  surfaceValues(band) {
+    const { box, metres, width, height, data } = this;
+    const values = new Float64Array(width * height).fill(NaN);
+    const known = data.surface.bands[band];
+    data.surface.visit(box, metres, (patch) => {
+      const [west, north] = this.pixel(patch.box[0], patch.box[1]).map(Math.round);
+      const [east, south] = this.pixel(patch.box[2], patch.box[3]).map(Math.round);
+      for (let row = Math.max(north, 0); row < Math.min(south, height); row++) {
+        const y = box[1] + (row + 0.5) * metres;
+        for (let column = Math.max(west, 0); column < Math.min(east, width); column++) {
+          const x = box[0] + (column + 0.5) * metres;
+          values[row * width + column] = data.surface.within(patch, known, x, y);
+        }
+      }
+    });
+    return values;
+  }
+
+  /** Take from each pixel the value of the area that it is in. */
+  subtract(values, areas, fills) {
+    const { box, metres, width, height } = this;
+    const column = (x) => Math.min(Math.max(Math.round((x - box[0]) / metres), 0), width);
+    const published = values.slice();
+    for (const area of areas) {
+      crossings(area, box[1] + metres / 2, metres, height).forEach((xs, row) => {
+        for (let i = 0; i < xs.length; i += 2) {
+          const [start, end] = [xs[i], xs[i + 1]].map((x) => row * width + column(x));
+          published.fill(fills[area.index], start, end);
+        }
+      });
+    }
+    published.forEach((value, i) => (values[i] -= value));
+  }
+
+  surface(values, scale, land) {
+    const { context, box, metres, width, height } = this;
+    const image = new ImageData(width, height);
+    const bytes = (colour) => colour.padEnd(9, "f").match(/\w\w/g).map((hex) => parseInt(hex, 16));
+    const palette = new Uint32Array(Uint8Array.from([...scale.colours, NO_DATA].flatMap(bytes)).buffer);
+    const [pixels, shade] = [new Uint32Array(image.data.buffer), shader(scale)];
+    for (let i = 0; i < values.length; i++) {
+      pixels[i] = palette[Number.isNaN(values[i]) ? palette.length - 1 : shade(values[i])];
+    }
+    const canvas = Object.assign(document.createElement("canvas"), { width, height });
+    canvas.getContext("2d").putImageData(image, 0, 0);
+    context.save();
+    context.clip(land);
+    context.drawImage(canvas, box[0], box[1], width * metres, height * metres);
+    context.restore();
+  }
+
+  hatch(path) {
+    const { context, box, metres, width, height } = this;
+    const lines = new Path2D();
+    for (let offset = 0; offset < (width + height) * metres; offset += 6 * metres) {
+      lines.moveTo(box[0] + offset, box[1]);
+      lines.lineTo(box[0], box[1] + offset);
+    }
+    context.save();
+    context.clip(path);
+    this.stroke(lines, "#ffffffb0", 2);
+    this.stroke(lines, "#00000080", 0.7);
+    context.restore();
+  }
+
+  /** Borders fade out where areas are too small for them to be anything but clutter. */
+  lines(areas, pane) {
+    const { context, data, metres } = this;
+    const strength = pane.fills ? 0.8 : data.land === data.areas ? 0.45 : 0;
+    for (const { path, size } of strength ? areas : []) {
+      context.globalAlpha = strength * Math.min(Math.max((size / metres - 8) / 30, 0), 1);
+      if (context.globalAlpha) this.stroke(path, "#fff", 0.8);
+    }
+    context.globalAlpha = 0.3;
+    const borders = data.borders ?? (data.land === data.areas && (pane.fills || pane.hasSurface) ? [] : data.land);
+    this.stroke(this.joined(this.visible(borders)), "#222", 0.7);
+    context.globalAlpha = 1;
+    if (!pane.fills || !data.ellipses) return;
+    context.setLineDash([4 * metres, 3 * metres]);
+    this.stroke(this.joined(this.visible(data.ellipses)), "#222222b0", 1);
+  }
+
+  dots(pane, valueOf, scale) {
+    const { context, box, data } = this;
+    const { x, y } = data.dots[pane.dots];
+    const shown = [];
+    for (let i = 0; i < x.length; i++) {
+      if (x[i] > box[0] && x[i] < box[2] && y[i] > box[1] && y[i] < box[3]) shown.push(i);
+    }
+    const onColour = pane.fills || pane.hasSurface;
+    if (onColour && shown.length > data.fewDots) return false;
+    const room = Math.sqrt((this.width * this.height) / (shown.length + 1));
+    const radius = Math.min(Math.max(room / (onColour ? 8 : 5), 1.2), 4.5);
+    const colour = colourer(scale);
+    context.strokeStyle = onColour ? "#111111a0" : "#11111160";
+    context.lineWidth = Math.min(radius / 4, 0.9);
+    for (const i of shown) {
+      const [left, top] = this.pixel(x[i], y[i]);
+      context.fillStyle = pane.values && !pane.dotsMeasure ? colour(valueOf(i)) : "#fff";
+      if (shown.length > 50000) {
+        context.fillRect(left - 0.8, top - 0.8, 1.6, 1.6);
+        continue;
+      }
+      context.beginPath();
+      context.arc(left, top, radius, 0, 2 * Math.PI);
+      context.fill();
+      if (onColour || radius > 2) context.stroke();
+    }
+    return true;
+  }
+
+  centres({ x, y }) {
+    Object.assign(this.context, { strokeStyle: "#fff", lineWidth: 1 });
+    x.forEach((_, i) => {
+      const diamond = new Path2D(`M${this.pixel(x[i], y[i])}m0-5 5 5-5 5-5-5z`);
+      this.fill(diamond, "#222");
+      this.context.stroke(diamond);
+    });
+  }
+
+  /** Names of the largest shapes that have room for them. */
+  labels(shapes) {
+    const { context, metres } = this;
+    const taken = [];
+    context.font = '11px -apple-system, "Segoe UI", "Helvetica Neue", Arial, sans-serif';
+    Object.assign(context, { textAlign: "center", textBaseline: "middle", lineJoin: "round" });
+    Object.assign(context, { strokeStyle: "#ffffffc0", fillStyle: "#1c1c1c", lineWidth: 2.5 });
+    const roomy = this.visible(shapes).filter(({ name, size }) => name && size > 30 * metres);
+    for (const { name, size, label } of roomy.sort((a, b) => b.size - a.size)) {
+      const [x, y] = this.pixel(...label);
+      const half = context.measureText(name).width / 2;
+      const box = [x - half - 7, y - 14, x + half + 7, y + 14];
+      if (half > (0.62 * size) / metres || taken.some((other) => overlap(other, box))) continue;
+      context.strokeText(name, x, y);
+      context.fillText(name, x, y);
+      if (taken.push(box) === MOST_LABELS) break;
+    }
+  }
+}

@@ -1,0 +1,86 @@
+// A pane is a Leaflet map with our picture on one canvas.
+
+/** Leaflet's canvas renderer, for its handling of zooms and pixel density, with our painting. */
+const Picture = L.Canvas.extend({
+  _draw() {
+    const { min } = this._bounds;
+    this._ctx.save();
+    this._ctx.translate(min.x, min.y);
+    this.options.paint(this._ctx, min.add(this._map.getPixelOrigin()), this._bounds.getSize());
+    this._ctx.restore();
+  },
+});
+
+const EQUATOR = 2 * Math.PI * L.Projection.SphericalMercator.R;
+
+class Pane {
+  constructor(section, side, data) {
+    Object.assign(this, { section, side, data });
+    const options = { zoomSnap: 0.05, maxZoom: 20, trackResize: false, zoomControl: side === 1, attributionControl: false };
+    this.map = L.map(section.querySelector(".map"), options);
+    this.map.zoomControl?.setPosition("topright");
+    this.map.createPane("picture");
+    if (side === 0) L.control.scale({ imperial: false }).addTo(this.map);
+    const { url, zoom } = data.tiles;
+    this.tiles = L.tileLayer(url, { maxNativeZoom: zoom, maxZoom: 20 });
+    const icon = L.divIcon({ className: "spot", iconSize: [14, 14] });
+    this.spot = L.marker([0, 0], { icon, interactive: false, keyboard: false });
+    this.links = L.layerGroup().addTo(this.map);
+  }
+
+  /** Metres a pixel. */
+  get metres() {
+    return EQUATOR / L.CRS.EPSG3857.scale(this.map.getZoom());
+  }
+
+  toPlace(latlng) {
+    const { x, y } = L.CRS.EPSG3857.project(latlng);
+    return [x - this.data.origin[0], this.data.origin[1] - y];
+  }
+
+  toLatLng(x, y) {
+    return L.CRS.EPSG3857.unproject(L.point(this.data.origin[0] + x, this.data.origin[1] - y));
+  }
+
+  showAll() {
+    const bounds = [this.toLatLng(0, 0), this.toLatLng(...this.data.extent)];
+    this.map.fitBounds(bounds, { padding: [6, 6], animate: false });
+    this.wholeZoom = this.map.getZoom();
+  }
+
+  /** Paint `state` now, and again whenever the map moves. */
+  show(state) {
+    const paint = (context, corner, size) => {
+      const { metres, data } = this;
+      const { x, y } = corner.multiplyBy(metres);
+      const [west, north] = [x - EQUATOR / 2 - data.origin[0], y - EQUATOR / 2 + data.origin[1]];
+      const box = [west, north, west + size.x * metres, north + size.y * metres];
+      if (size.x && size.y) this.dotted = new Painter(context, { box, metres }, data).paint(this.side, state);
+    };
+    const heading = state.view.panes[this.side].heading;
+    const subtracting = state.difference && this.side === 1;
+    this.section.querySelector("h2").textContent = subtracting ? "Smoothed minus published" : heading;
+    this.picture?.remove();
+    this.picture = new Picture({ pane: "picture", padding: 0.1, paint }).addTo(this.map);
+  }
+}
+
+/** Make each of two maps follow the other. */
+function keepTogether(maps) {
+  let following = false;
+  const follow = (act) => (event) => {
+    if (following) return;
+    following = true;
+    act(event);
+    following = false;
+  };
+  maps.forEach((map, side) => {
+    const other = maps[1 - side];
+    const match = follow(() => {
+      if (other._animatingZoom) return;
+      other.setView(map.getCenter(), map.getZoom(), { animate: false });
+    });
+    map.on("move moveend", match);
+    map.on("zoomanim", follow(({ center, zoom }) => other._animateZoom(center, zoom, true)));
+  });
+}

@@ -1,0 +1,79 @@
+"""Known values beside a regressor's estimates, with each estimate's comparables."""
+
+from typing import Any
+
+import numpy as np
+
+from geoknn.columns import as_values
+from geoknn.errors import notices_once
+from geoknn.jobs.grids import surface_of
+from geoknn.maps.fitted import setting_of
+from geoknn.maps.options import MapOptions
+from geoknn.maps.page import Page
+from geoknn.maps.picture import Comparables, Pane, Picture, View, readable
+from geoknn.maps.scales import number_scale
+from geoknn.places import Places
+
+MOST_EXPLAINED = 50_000
+_COMPARABLES = 8
+
+
+@notices_once()
+def estimate_map(
+    regressor: Any, X: Places, y: Any, at: Places | None = None, **options: Any
+) -> Page:
+    """Map known values beside a regressor's estimates. A click on one shows its comparables.
+
+    Parameters
+    ----------
+    regressor : GeoKNNRegressor
+        Fitted to X and y. If it is not fitted, a copy is.
+    X, y : places (n, ...) and their values (n,)
+    at : places, optional
+        Where to estimate. By default, each row of X is estimated from the others.
+    **options
+        Those of `geoknn.maps.options.MapOptions`.
+
+    Returns
+    -------
+    A folium map. It shows in Jupyter, and ``save`` writes it as .html or .png.
+
+    Examples
+    --------
+    >>> from geoknn import GeoKNNRegressor
+    >>> sales = [[2.30, 48.85], [2.35, 48.87], [2.40, 48.84]]
+    >>> estimate_map(GeoKNNRegressor(2), sales, [9, 12, 8], at=[[2.35, 48.85]]).addresses
+    4
+    """
+    look = MapOptions.from_keywords(options)
+    setting = setting_of(regressor, X, y, at, look)
+    model, _, land, known, asked, notes = setting
+    name, values = readable(getattr(y, "name", None) or "value"), as_values(y, len(X), "y")
+    left = Pane("Known", "Known", dots=known, values=values if known else None)
+    right = Pane("Estimated", "Estimate", has_surface=setting.has_surface)
+    comparables = None
+    if dots := known if at is None else asked:
+        right.dots, right.values = dots, model.predict(at)
+        if at is None:
+            notes.append("Each place is estimated from the others, without its own value.")
+        if len(dots.x) > MOST_EXPLAINED:
+            notes.append(f"Comparables are shown for up to {MOST_EXPLAINED:,} places.")
+        elif known:
+            comparables = _comparables(model, at, len(dots.x))
+            notes.append("Click an estimated place to see its comparables.")
+    view = View(name, number_scale(values, name, look.units_of(1)[0], look), left, right)
+    surface = surface_of(model) if setting.has_surface else None
+    title = look.title or name
+    return Page(Picture(title, look, land, [view], notes, surface=surface, comparables=comparables))
+
+
+def _comparables(model: Any, at: Places | None, count: int) -> Comparables:
+    table = model.explain(at)
+    place, row, weight = (table[name].to_numpy() for name in ("place", "row", "weight"))
+    order = np.lexsort((-weight, place))
+    rank = np.arange(len(order)) - np.searchsorted(place[order], place[order])
+    kept = (rank < _COMPARABLES) & (weight[order] > 0)
+    rows, weights = np.full((count, _COMPARABLES), -1), np.zeros((count, _COMPARABLES))
+    slots = place[order][kept], rank[kept]
+    rows[slots], weights[slots] = row[order][kept], weight[order][kept]
+    return Comparables(rows, weights)

@@ -1,0 +1,140 @@
+"""The options that every map takes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from geoknn.areas.options import as_list
+from geoknn.columns import as_numbers, find_column
+from geoknn.errors import GeoKNNError, check_choice, suggestion
+from geoknn.jobs.grids import polygons_of
+
+MAP_EXTENSIONS = (".html", ".htm", ".png")
+SCHEMES = (
+    *("quantiles", "equal_interval", "fisher_jenks", "natural_breaks", "head_tail_breaks"),
+    *("maximum_breaks", "pretty_breaks", "std_mean", "box_plot", "percentiles"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class MapOptions:
+    """How a map looks and what it holds. Making one checks it.
+
+    Parameters
+    ----------
+    title, source : str
+        The headline, and the credit line under the map.
+    units : str, or one for each value
+        "%" and currency signs go beside each number; other text goes in the legend's caption.
+    scheme : str or list of numbers
+        Classes instead of a continuous scale: one of mapclassify's schemes, or the breaks.
+    cmap : str
+        A Matplotlib colour map.
+    value_range : (low, high)
+        The ends of the colour scale.
+    tiles : str
+        A base map, as an xyzservices name or a URL with {z}, {x} and {y}.
+    outline : GeoDataFrame or GeoSeries
+        Borders to draw for orientation. They also clip a map of points.
+    area_name, at_name : a column, or several to join
+        Names of the areas (by default the polygons' column `name`) and of the places.
+    points : bool
+        False leaves your places, and their names, out of the file.
+
+    Examples
+    --------
+    >>> MapOptions(cmap="virdis")
+    Traceback (most recent call last):
+    geoknn.errors.GeoKNNError: cmap cannot be 'virdis'. Did you mean 'viridis'?
+    """
+
+    title: str | None = None
+    units: str | Sequence[str] | None = None
+    source: str | None = None
+    scheme: str | Sequence[float] | None = None
+    cmap: str | None = None
+    value_range: tuple[float, float] | None = None
+    tiles: str | None = None
+    outline: Any = None
+    area_name: str | Sequence[str] | None = None
+    at_name: str | Sequence[str] | None = None
+    points: bool = True
+
+    def __post_init__(self) -> None:
+        if self.cmap is not None:
+            from matplotlib import colormaps
+
+            check_choice("cmap", self.cmap, colormaps)
+        if isinstance(self.scheme, str):
+            if _squeezed(self.scheme) not in map(_squeezed, SCHEMES):
+                check_choice("scheme", self.scheme, SCHEMES)
+        elif self.scheme is not None:
+            _check_rising("scheme", self.scheme, "a name, or rising breaks such as [10, 20, 50]")
+        if self.value_range is not None:
+            _check_rising("value_range", self.value_range, "a low and a high end, as in (0, 50)", 2)
+        if self.tiles is not None:
+            base_map(self.tiles)
+        if self.outline is not None:
+            polygons_of(self.outline, "outline")
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        """The options, with a suggestion for a keyword that is not one."""
+        known = [field.name for field in fields(cls)]
+        for name in keywords:
+            if name not in known:
+                raise GeoKNNError(f"Maps have no option {name!r}. {suggestion(name, known)}")
+        return cls(**keywords)
+
+    def check_columns(self, areas: Any = None, at: Any = None, values: int = 1) -> None:
+        """Refuse names that these tables lack, and units that do not match the number of values."""
+        for table, names in ((areas, self.area_name), (at, self.at_name)):
+            for name in as_list(names) if table is not None else ():
+                find_column(pd.DataFrame(table).columns, name)
+        self.units_of(values)
+
+    def units_of(self, values: int) -> list[str]:
+        """The units of each of so many values."""
+        if self.units is None or isinstance(self.units, str):
+            return [self.units or ""] * values
+        if len(self.units) not in (1, values):
+            raise GeoKNNError(
+                f"There are {len(self.units)} units for {values} value(s). Give one, or one each."
+            )
+        return list(self.units) * (values // len(self.units))
+
+
+def base_map(tiles: str) -> dict[str, Any]:
+    """The address, credit and deepest zoom of a tile service."""
+    if isinstance(tiles, str) and all(part in tiles for part in ("{z}", "{x}", "y}")):
+        return {"url": tiles, "credit": "", "zoom": 19}
+    from xyzservices import TileProvider, providers
+
+    try:
+        provider = tiles if isinstance(tiles, TileProvider) else providers.query_name(tiles)
+    except ValueError:
+        named = f"{tiles}.Mapnik"
+        if named.casefold() != "openstreetmap.mapnik":
+            raise GeoKNNError(
+                f"tiles must be a URL with {{z}}, {{x}} and {{y}}, or an xyzservices name, not "
+                f"{tiles!r}. {suggestion(tiles, providers.flatten())}"
+            ) from None
+        provider = providers.query_name(named)
+    if provider.requires_token():
+        raise GeoKNNError(f"{provider.name} needs a key. Give its URL, with your key, as tiles.")
+    zoom = provider.get("max_zoom", 19)
+    return {"url": provider.build_url(), "credit": provider.attribution, "zoom": zoom}
+
+
+def _squeezed(name: str) -> str:
+    return name.casefold().replace("_", "")
+
+
+def _check_rising(option: str, given: Any, wanted: str, count: int | None = None) -> None:
+    numbers = as_numbers(given, option)
+    right_size = numbers.ndim == 1 and len(numbers) == (count or len(numbers) or 1)
+    if not (right_size and np.isfinite(numbers).all() and (np.diff(numbers) > 0).all()):
+        raise GeoKNNError(f"{option} must be {wanted}, not {given!r}.")

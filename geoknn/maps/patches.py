@@ -1,0 +1,75 @@
+"""A surface as a quadtree of small grids, which is finest where the surface bends most.
+
+One even grid would need billions of cells to show both a state and its cities' streets.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoknn.columns import Floats, Integers
+from geoknn.jobs.grids import Surface, read_surface
+from geoknn.maps.plane import MERCATOR
+
+CELLS = 8
+"""Cells along a patch's side. Its values stand at their corners."""
+
+_FIRST_LEVEL, _GAP_LEVEL, _LAST_LEVEL = 5, 8, 14
+_QUARTERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
+
+
+class Patches(NamedTuple):
+    """At level L, the square of side `size` from the land's north-west corner has 2^L × 2^L."""
+
+    size: float
+    keys: Integers  # (n, 3): level, column and row, in rising levels
+    values: Floats  # (n, CELLS + 1, CELLS + 1, bands)
+
+
+def patches_of(surface: Surface, land: np.ndarray, tolerance: Floats, most: int) -> Patches:
+    """At most `most` patches, split until interpolation is within each band's `tolerance`."""
+    west, south, east, north = shapely.total_bounds(land)
+    size, tree = max(east - west, north - south), shapely.STRtree(shapely.get_parts(land))
+    shapely.prepare(tree.geometries)
+    keys = np.array([(_FIRST_LEVEL, *at) for at in np.ndindex(2**_FIRST_LEVEL, 2**_FIRST_LEVEL)])
+    found_keys, found_values = [], []
+    waiting, errors = np.empty((0, 3), dtype=int), np.empty(0)
+    while len(keys):
+        side = size / 2.0 ** keys[:, 0]
+        left, top = west + keys[:, 1] * side, north - keys[:, 2] * side
+        boxes = shapely.box(left, top - side, left + side, top)
+        box, part = tree.query(boxes)
+        on_land = np.unique(box[shapely.intersects(tree.geometries[part], boxes[box])])
+        keys, steps = keys[on_land], side[on_land, None] * np.linspace(0, 1, CELLS + 1)
+        x = left[on_land, None, None] + steps[:, None, :]
+        x, y = np.broadcast_arrays(x, top[on_land, None, None] - steps[:, :, None])
+        values = read_surface(surface, x.ravel(), y.ravel(), MERCATOR).reshape(*x.shape, -1)
+        found_keys.append(keys)
+        found_values.append(values)
+        most -= len(keys)
+        waiting = np.r_[waiting, keys]
+        errors = np.r_[errors, _errors(values / tolerance, keys[:, 0])]
+        split = _worth_splitting(errors, waiting[:, 0], most)
+        quarters = 2 * waiting[split, None, 1:] + _QUARTERS
+        keys = np.c_[np.repeat(waiting[split, 0] + 1, 4), quarters.reshape(-1, 2)]
+        waiting, errors = np.delete(waiting, split, axis=0), np.delete(errors, split)
+    keys = np.concatenate(found_keys)
+    order = np.lexsort(keys.T[::-1])
+    return Patches(size, keys[order], np.concatenate(found_values)[order])
+
+
+def _errors(values: Floats, levels: Integers) -> Floats:
+    """How far interpolation may stray in each patch, judged by its second differences."""
+    bends = [np.abs(np.diff(values, 2, axis=axis)) for axis in (1, 2)]
+    errors = sum(np.nan_to_num(bend).max(axis=(1, 2, 3)) for bend in bends) / 8
+    gaps = np.isnan(values)
+    at_edge_of_gap = (gaps.any(axis=(1, 2)) & ~gaps.all(axis=(1, 2))).any(axis=1)
+    return np.maximum(errors, 2.0 * (at_edge_of_gap & (levels < _GAP_LEVEL)))
+
+
+def _worth_splitting(errors: Floats, levels: Integers, room: int) -> Integers:
+    """The patches that mend most, keeping room for later rounds. A jump never stops erring."""
+    rough = np.flatnonzero((errors > 1) & (levels < _LAST_LEVEL))
+    gains = errors[rough] / 2.0 ** levels[rough]
+    return rough[np.argsort(-gains, kind="stable")[: max(room // 12, min(room // 4, 256))]]

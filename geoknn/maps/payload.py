@@ -1,0 +1,153 @@
+"""A picture as the compact JSON that assets/data.js reads."""
+
+import json
+import zlib
+from base64 import b64encode
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import shapely
+
+from geoknn.columns import Floats
+from geoknn.maps.options import base_map
+from geoknn.maps.patches import CELLS, patches_of
+from geoknn.maps.picture import FEW_DOTS, Dots, Pane, Picture, Shapes, View
+
+Json = dict[str, Any]
+
+_DEFAULT_TILES = "Esri.WorldGrayCanvas"
+_MOST_CORNERS = 400_000
+_MOST_PATCHES = 36_000
+_MOST_PLAIN_NAMES = 2_000
+
+
+def payload(picture: Picture) -> str:
+    """JSON that is safe inside a script element. Coordinates run east and south from `origin`."""
+    options, (west, south, east, north) = picture.options, picture.bounds
+    packer = _Packer(picture)
+    content = {
+        "title": picture.title,
+        "source": options.source,
+        "notes": picture.notes,
+        "tiles": base_map(options.tiles or _DEFAULT_TILES) | {"shown": bool(options.tiles)},
+        "origin": [west, north],
+        "extent": [east - west, north - south],
+        "fewDots": FEW_DOTS,
+        "land": None if picture.land is picture.areas else packer.shapes(picture.land),
+        "areas": packer.shapes(picture.areas),
+        "borders": None if picture.borders is picture.land else packer.shapes(picture.borders),
+        "ellipses": packer.shapes(picture.ellipses),
+        "centres": picture.centres and packer.dots(picture.centres),
+        "dots": [packer.dots(dots) for dots in picture.dots],
+        "views": [packer.view(view) for view in picture.views],
+        "surface": _surface(picture),
+        "comparables": picture.comparables
+        and {
+            "most": picture.comparables.rows.shape[1],
+            "rows": _numbers(picture.comparables.rows),
+            "weights": _numbers(100 * picture.comparables.weights),
+        },
+    }
+    return json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+class _Packer:
+    """Packs the parts of one picture, to a precision that suits its size."""
+
+    def __init__(self, picture: Picture) -> None:
+        self.picture = picture
+        self.west, south, east, self.north = picture.bounds
+        self.metres = float(np.clip(max(east - self.west, self.north - south) / 2**17, 0.01, 8))
+
+    def dots(self, dots: Dots) -> Json:
+        return self._places(dots.x, dots.y, min(self.metres, 1)) | {"names": _names(dots.names)}
+
+    def shapes(self, shapes: Shapes | None) -> Json | None:
+        if shapes is None:
+            return None
+        geometry, tolerance = shapes.geometry, self.metres
+        least = _MOST_CORNERS + 8 * shapely.get_num_geometries(geometry).sum()
+        while shapely.get_num_coordinates(geometry).sum() > least and tolerance < 1e5:
+            geometry, tolerance = shapely.simplify(geometry, tolerance), tolerance * 3
+        parts, owner = shapely.get_parts(shapely.orient_polygons(geometry), return_index=True)
+        rings, part = shapely.get_rings(parts, return_index=True)
+        packed = self._places(*shapely.get_coordinates(rings).T, self.metres) | {
+            "count": len(geometry),
+            "ringEnds": _numbers(shapely.get_num_coordinates(rings).cumsum()),
+            "ringOwners": _numbers(owner[part]),
+            "sizes": _numbers(np.sqrt(shapely.area(geometry)), self.metres),
+            "names": _names(shapes.names),
+        }
+        if shapes.names:
+            packed["labels"] = self._places(*shapes.label_places().T, self.metres)
+        return packed
+
+    def view(self, view: View) -> Json:
+        step = 10.0**-view.scale.decimals
+        return {
+            "name": view.name,
+            "scale": asdict(view.scale),
+            "difference": view.difference and asdict(view.difference),
+            "doubt": view.doubt and asdict(view.doubt),
+            "filled": [] if view.filled is None else np.flatnonzero(view.filled).tolist(),
+            "hasGaps": view.has_gaps,
+            "panes": [self._pane(pane, step) for pane in (view.left, view.right)],
+        }
+
+    def _pane(self, pane: Pane, step: float) -> Json:
+        return {
+            "heading": pane.heading,
+            "measure": pane.measure,
+            "dotsMeasure": pane.dots_measure,
+            "hasSurface": pane.has_surface,
+            "dots": next(
+                (i for i, dots in enumerate(self.picture.dots) if dots is pane.dots), None
+            ),
+            "fills": _numbers(pane.fills, step),
+            "values": _numbers(pane.values, 0.001 if pane.dots_measure else step),
+            "certainties": _numbers(pane.certainties),
+        }
+
+    def _places(self, x: Floats, y: Floats, step: float) -> Json:
+        return {"x": _numbers(x - self.west, step), "y": _numbers(self.north - y, step)}
+
+
+def _surface(picture: Picture) -> Json | None:
+    if picture.surface is None:
+        return None
+    spans = np.array([(view.doubt or view.scale).span for view in picture.views])
+    # Probabilities jump at borders, and are read less closely than estimates.
+    tolerance, most = (0.04, 8_000) if picture.views[0].doubt else (0.004, _MOST_PATCHES)
+    most = max(most // len(spans), 2_000)
+    size, keys, values = patches_of(picture.surface, picture.land.geometry, spans * tolerance, most)
+    return {
+        "size": size,
+        "cells": CELLS,
+        "keys": [_numbers(column) for column in keys.T],
+        "bands": [_numbers(values[..., i], span * tolerance / 2) for i, span in enumerate(spans)],
+    }
+
+
+def _numbers(values: np.ndarray | None, step: float = 1) -> Json | None:
+    """Numbers as multiples of `step`: the changes from one to the next, byte by byte, deflated."""
+    if values is None:
+        return None
+    steps = np.round(np.ravel(values) / step)
+    known = np.isfinite(steps)
+    gap = steps[known].min(initial=np.inf) - 1 if known.any() else 0.0
+    changes = np.diff(np.where(known, steps - gap, 0).astype(np.int64), prepend=0)
+    folded = ((changes << 1) ^ (changes >> 63)).astype("<u8")
+    width = max(1, -(-int(folded.max(initial=0)).bit_length() // 8))
+    planes = folded.view(np.uint8).reshape(-1, 8).T[:width]
+    return {"deflated": _deflated(planes.tobytes()), "width": width, "step": step, "gap": gap}
+
+
+def _names(names: list[str] | None) -> Json | list[str] | None:
+    if names is None or len(names) <= _MOST_PLAIN_NAMES:
+        return names
+    return {"deflated": _deflated(json.dumps(names, separators=(",", ":")).encode())}
+
+
+def _deflated(content: bytes) -> str:
+    return b64encode(zlib.compress(content)).decode()

@@ -1,0 +1,168 @@
+"""Colour scales, and how their numbers are written."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import floor, log10
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+from matplotlib.ticker import MaxNLocator
+
+from geoknn.columns import Floats, Integers
+from geoknn.maps.options import MapOptions
+
+NO_DATA = "#d4d4d4"
+MOST_SWATCHES = 16
+
+_SHADES = 96
+_MOST_CLASSIFIED = 1000
+_CURRENCIES = ("$", "€", "£", "¥", "₹")
+# Paul Tol's muted colours and two of his light ones, which colour-blind readers can tell apart.
+LABEL_COLOURS = (
+    *("#5aa9d6", "#ddbb55", "#cc6677", "#44aa99", "#5b4ea3", "#ee8866"),
+    *("#2f8a4c", "#aa4499", "#999933", "#882255", "#99ddff"),
+)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A value takes the colour between two edges, and the legend gives each colour equal room."""
+
+    caption: str
+    colours: list[str]
+    edges: list[float]
+    ticks: list[tuple[float, str]] = field(default_factory=list)  # from 0 to 1 along the legend
+    labels: list[str] = field(default_factory=list)  # what the values stand for, if not numbers
+    decimals: int = 0
+    prefix: str = ""
+    suffix: str = ""
+    signed: bool = False
+
+    @property
+    def span(self) -> float:
+        """The legend's range."""
+        return self.edges[-1] - self.edges[0]
+
+    def shades(self, values: Floats) -> Integers:
+        """Each value's position in `colours`, or -1 for a gap."""
+        return np.where(np.isnan(values), -1, np.searchsorted(self.edges[1:-1], values))
+
+    def written(self, value: float) -> str:
+        """A number for the legend, as short as it can be."""
+        digits = f"{abs(value):,.{self.decimals}f}"
+        if abs(value) >= 1000 and self.span >= 1e5:
+            power = min(int(log10(abs(value))) // 3, 4)
+            digits = f"{abs(value) / 1000**power:.4g}{' kMBT'[power]}"
+        elif self.decimals:
+            digits = digits.rstrip("0").rstrip(".")
+        sign = "" if digits == "0" else "−" if value < 0 else "+" * self.signed
+        return f"{sign}{self.prefix}{digits}{self.suffix}"
+
+
+def number_scale(values: Floats, name: str, units: str, options: MapOptions) -> Scale:
+    """Light to dark, or outward from zero if some values are negative."""
+    values = values[np.isfinite(values)]
+    low, high = options.value_range or _usual_range(values)
+    prefix, suffix = units * (units in _CURRENCIES), units * (units in ("%", "‰", "°"))
+    caption = f"{name}, {units}" if units and not prefix + suffix else name
+    decimals = max(0, -floor(log10((high - low) / 150)))
+    scale = Scale(caption, [], [low, high], decimals=decimals, prefix=prefix, suffix=suffix)
+    if options.scheme is None:
+        edges, marks = np.linspace(low, high, _SHADES + 1), _round_numbers(low, high)
+        marks = marks[(marks >= low - scale.span / 1e6) & (marks <= high + scale.span / 1e6)]
+        places = (marks - low) / scale.span
+    else:
+        marks = edges = _class_edges(values, options)
+        places = np.linspace(0, 1, len(edges))
+    ticks = [(float(at), scale.written(mark)) for at, mark in zip(places, marks, strict=True)]
+    slack = scale.span / 100
+    for end, sign, beyond in ((0, "≤", edges[0] - values), (-1, "≥", values - edges[-1])):
+        if (beyond > slack).any() and abs(ticks[end][0] + end) < 1e-6:
+            ticks[end] = (ticks[end][0], sign + ticks[end][1])
+    return replace(scale, colours=_colours(edges, options.cmap), edges=edges.tolist(), ticks=ticks)
+
+
+def difference_scale(differences: Floats, scale: Scale) -> Scale:
+    """For estimates minus published values, which `scale` colours."""
+    sizes = np.abs(differences[np.isfinite(differences)])
+    typical = max(np.quantile(sizes, 0.98) if len(sizes) else 0, scale.span / 50)
+    reach = MaxNLocator(2, steps=[1, 2, 4, 5, 10]).tick_values(0, typical)[-1]
+    caption = "Smoothed minus published" + ", in points" * (scale.suffix == "%")
+    options = MapOptions(cmap="PuOr", value_range=(-reach, reach))
+    plain = number_scale(differences, caption, scale.prefix, options)
+    signed = replace(plain, signed=True, decimals=scale.decimals)
+    ticks = [(at, signed.written((2 * at - 1) * reach)) for at in (0, 0.25, 0.5, 0.75, 1)]
+    return replace(signed, ticks=ticks)
+
+
+def label_scale(labels: Sequence[object], centres: Floats, name: str, cmap: str | None) -> Scale:
+    """A colour for each label. With too few colours, only far-apart `centres` (n, 2) share one."""
+    count, palette = len(labels), list(LABEL_COLOURS)
+    if cmap is not None:
+        shades = colormaps[cmap] if colormaps[cmap].N <= 20 else colormaps[cmap].resampled(count)
+        palette = [to_hex(colour) for colour in shades(np.arange(shades.N))]
+    clearance, colours = np.full((count, len(palette)), np.inf), []
+    for i in range(count):
+        choice = clearance[i].argmax()
+        clearance[:, choice] = np.fmin(clearance[:, choice], np.hypot(*(centres - centres[i]).T))
+        colours.append(palette[choice])
+    edges = (np.arange(count + 1) - 0.5).tolist()
+    return Scale(name, colours, edges, labels=[str(label) for label in labels])
+
+
+def doubt_scale() -> Scale:
+    """A white veil over the regions, thicker as the likeliest label's probability falls."""
+    colours = [to_hex((1, 1, 1, alpha), keep_alpha=True) for alpha in np.linspace(0.9, 0.2, 24)]
+    ticks = [(0.0, "≤40%"), (0.5, "70%"), (1.0, "100%")]
+    return Scale("Probability", colours, np.linspace(40, 100, 25).tolist(), ticks, suffix="%")
+
+
+def _usual_range(values: Floats) -> tuple[float, float]:
+    """Round ends for the values, less outliers that would leave the rest in one colour."""
+    least, most = (values.min(), values.max()) if len(values) else (0.0, 1.0)
+    low, high = np.quantile(values, [0.02, 0.98]) if len(values) >= 30 else (least, most)
+    margin = (high - low) / 3 or np.inf
+    low, high = least if low - least < margin else low, most if most - high < margin else high
+    if high - low <= 1e-9 * abs(high):
+        low, high = (low - abs(low) / 10, high + abs(high) / 10) if high else (0, 1)
+    marks = _round_numbers(low, high)
+    step = marks[1] - marks[0]
+    # An end that barely passes a round number stops there.
+    first, last = np.floor(low / step + 0.1), np.ceil(high / step - 0.1)
+    return float(first * step), float(last * step)
+
+
+def _round_numbers(low: float, high: float) -> Floats:
+    return np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
+
+
+def _class_edges(values: Floats, options: MapOptions) -> Floats:
+    extremes = (values.min(), values.max()) if len(set(values)) > 1 else _usual_range(values)
+    low, high = options.value_range or extremes
+    breaks = options.scheme
+    if isinstance(breaks, str):
+        breaks = _classified(values.clip(low, high), breaks)
+    return np.r_[low, [cut for cut in np.unique(np.asarray(breaks)) if low < cut < high], high]
+
+
+def _classified(values: Floats, scheme: str) -> Sequence[float]:
+    import mapclassify
+
+    if len(distinct := np.unique(values)) <= 5:
+        return ((distinct[1:] + distinct[:-1]) / 2).tolist()
+    if len(values) > _MOST_CLASSIFIED:  # Fisher-Jenks takes quadratic time.
+        values = np.quantile(values, np.linspace(0, 1, _MOST_CLASSIFIED))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of fewer classes
+        return mapclassify.classify(np.sort(values), scheme).bins
+
+
+def _colours(edges: Floats, cmap: str | None) -> list[str]:
+    middles, places = (edges[1:] + edges[:-1]) / 2, np.linspace(0, 1, len(edges) - 1)
+    if edges[0] < 0 and (cmap is None or edges[-1] > 0):
+        places = 0.5 + 0.47 * middles / (np.abs(middles).max() or 1)
+    elif cmap is None:
+        places = 0.04 + 0.92 * places
+    shades = colormaps[cmap or ("RdBu" if edges[0] < 0 else "YlGnBu")]
+    return [to_hex(colour) for colour in shades(places)]
