@@ -1,0 +1,229 @@
+"""A classifier's regions as polygons."""
+
+from functools import partial
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from shapely.affinity import scale, translate
+
+from geoknn.columns import Floats, Integers
+from geoknn.errors import GeoKNNError, notices_once, notify, sample_of, withheld_notices
+from geoknn.jobs.borders import Labelling, borders
+from geoknn.places import WGS84, to_wgs84, unwrapped
+
+_EQUAL_AREA = "+proj=cea +datum=WGS84 +over"
+_VOTERS = 1 << 14
+
+
+@notices_once()
+def regions(
+    classifier: Any,
+    within: Any = None,
+    *,
+    units: gpd.GeoDataFrame | gpd.GeoSeries | None = None,
+    min_area: float = 0,
+    dissolve: bool = True,
+) -> gpd.GeoDataFrame:
+    """The area that a fitted classifier gives each label, as polygons that tile an outline.
+
+    Parameters
+    ----------
+    classifier
+        Any of the four, fitted on location alone.
+    within : GeoDataFrame, GeoSeries or shapely polygon in degrees, optional
+        The outline. By default, a buffered concave hull of the fitted places.
+    units : GeoDataFrame or GeoSeries of polygons, optional
+        Postcodes or tracts. Each stays whole, and takes the label that covers most of it.
+        With `within`, only the units whose middle lies in it are kept.
+    min_area : float
+        Patches under this many square metres join their surroundings.
+    dissolve : bool
+        False gives a row for each patch or, with their own columns, for each of the `units`.
+
+    Returns
+    -------
+    GeoDataFrame in WGS84
+        `label`, `area_km2` and `geometry`. A label that wins nowhere has no row.
+
+    Examples
+    --------
+    >>> from geoknn import CentroidClassifier
+    >>> model = CentroidClassifier().fit([[2.30, 48.86], [2.40, 48.86]], ["west", "east"])
+    >>> regions(model, shapely.box(2.25, 48.8, 2.40, 48.9)).round()
+      label  area_km2                                           geometry
+    0  east      41.0  POLYGON (...
+    1  west      82.0  POLYGON (...
+    """
+    places = _fitted_places(classifier)
+    if not (np.isreal(min_area) and min_area >= 0):
+        raise GeoKNNError(f"min_area must be square metres, 0 or more, not {min_area!r}.")
+    outline = None if within is None else _whole(_polygons(within, "within"))
+    table, labelling = pd.DataFrame(), partial(_codes, classifier)
+    if units is None:
+        tiles, codes = _tiles(labelling, _hull(places) if outline is None else outline, places)
+    else:
+        tiles = _polygons(units, "units")
+        kept = np.arange(len(tiles)) if outline is None else _inside(tiles, outline)
+        tiles, table = tiles[kept], _columns_of(units).iloc[kept]
+        codes = _unit_codes(labelling, tiles, places)
+    if min_area:
+        from geoknn.jobs.specks import without_specks
+
+        codes = without_specks(tiles, codes, _square_metres(tiles), min_area)
+    if (codes < 0).all():
+        raise GeoKNNError("All of the outline is past max_distance from the fitted places.")
+    if dissolve or units is None:
+        tiles, codes = _dissolved(tiles, codes, is_coverage=units is None)
+        table = pd.DataFrame()
+    if not dissolve and units is None:
+        tiles, owners = shapely.get_parts(tiles, return_index=True)
+        codes = codes[owners]
+    labels = pd.Series(classifier.classes_).reindex(codes).to_numpy()
+    table = table.assign(label=labels, area_km2=_square_metres(tiles) / 1e6)
+    return gpd.GeoDataFrame(table, geometry=[*map(_wrapped, tiles)], crs=WGS84)
+
+
+def _fitted_places(classifier: Any) -> Floats:
+    if not hasattr(classifier, "classes_") or not hasattr(classifier, "training_"):
+        raise GeoKNNError("regions needs a fitted geoknn classifier. Call fit first.")
+    if names := classifier.schema_.names:
+        raise GeoKNNError(
+            f"This model needs the attributes {sample_of(names)}, so it cannot be drawn from "
+            "location alone. Fit one with attributes=[]."
+        )
+    return np.column_stack(classifier.training_.positions[:2])
+
+
+def _codes(classifier: Any, places: Floats) -> Integers:
+    """The position in `classes_` of each place's label, and -1 where it gets none."""
+    if not len(places):
+        return np.empty(0, dtype=np.int64)
+    lon, lat = (places[:, 0] + 180) % 360 - 180, places[:, 1].clip(-90, 90)
+    with withheld_notices():
+        labels = classifier.predict(pd.DataFrame({"longitude": lon, "latitude": lat}))
+    found, seen = pd.factorize(labels)
+    return np.append(pd.Index(classifier.classes_).get_indexer(seen), -1)[found]
+
+
+def _polygons(shapes: Any, name: str) -> np.ndarray:
+    """Valid WGS84 polygons, each whole across the antimeridian."""
+    if isinstance(shapes, shapely.Geometry):
+        shapes = gpd.GeoSeries([shapes])
+    if not isinstance(shapes, gpd.GeoDataFrame | gpd.GeoSeries):
+        raise GeoKNNError(f"{name} must be a GeoDataFrame, a GeoSeries or a shapely polygon.")
+    if not (shapely.area(shapely.make_valid(shapes.geometry.to_numpy())) > 0).any():
+        raise GeoKNNError(f"{name} holds no polygons. Give areas, not points or lines.")
+    shapes = shapes.geometry
+    if shapes.crs is not None and shapes.crs.is_projected and name == "within":
+        # A long side that is straight on the grid is curved in degrees.
+        shapes = shapes.segmentize(np.ptp(shapes.total_bounds.reshape(2, 2), axis=0).max() / 256)
+    whole = unwrapped(to_wgs84(shapes).to_numpy())
+    return shapely.make_valid(whole, method="structure", keep_collapsed=False)
+
+
+def _whole(polygons: np.ndarray) -> shapely.Geometry:
+    return shapely.union_all(polygons[shapely.area(polygons) > 0])
+
+
+def _hull(places: Floats) -> shapely.Geometry:
+    """A concave hull of the places with a margin, drawn where a degree is as wide as it is tall."""
+    turn = np.sort(places[:, 0] % 360)
+    gaps = np.diff(turn, append=turn[0] + 360)
+    seam = turn[gaps.argmax()] + gaps.max() / 2 - 360
+    places = _east_of(seam, places)
+    squeeze = max(np.cos(np.radians(np.median(places[:, 1]))), 0.1)
+    flat = places * (squeeze, 1)
+    width = max(np.ptp(flat, axis=0).max(), 1e-3)
+    # Thinned to a grid much finer than the margin, since the hull's cost grows with the places.
+    flat = np.unique(np.round(flat @ [1, 1j] * 512 / width)) * width / 512
+    hull = shapely.concave_hull(shapely.multipoints(np.column_stack([flat.real, flat.imag])), 0.3)
+    hull = hull.buffer(width * max(0.02, 0.25 / np.sqrt(len(flat))))
+    return scale(hull, 1 / squeeze, origin=(0, 0)) & shapely.box(seam, -90, seam + 360, 90)
+
+
+def _east_of(west: float, places: Floats) -> Floats:
+    return np.column_stack([(places[:, 0] - west) % 360 + west, places[:, 1]])
+
+
+def _tiles(
+    labelling: Labelling, outline: shapely.Geometry, places: Floats
+) -> tuple[np.ndarray, Integers]:
+    """The pieces into which the borders cut the outline, and their codes."""
+    lines = borders(labelling, outline, _east_of(outline.bounds[0], places))
+    tiles = shapely.get_parts(shapely.polygonize([shapely.union_all([lines, outline.boundary])]))
+    middles = shapely.point_on_surface(tiles)
+    inside = shapely.intersects(outline, middles)
+    tiles, middles = tiles[inside], shapely.get_coordinates(middles[inside])
+    # Several places vote in a large tile, lest its middle fall on a speck too small to be drawn.
+    low, high = shapely.bounds(tiles).reshape(-1, 2, 2).transpose(1, 0, 2)
+    owners = np.repeat(
+        np.arange(len(tiles)), 16 + (_VOTERS * shapely.area(tiles) / outline.area).astype(int)
+    )
+    voters = np.random.default_rng(0).uniform(low[owners], high[owners])
+    shapely.prepare(tiles)
+    inside = shapely.contains_xy(tiles[owners], voters)
+    owners = np.append(np.arange(len(tiles)), owners[inside])
+    codes = labelling(np.vstack([middles, voters[inside]]))
+    return tiles, _commonest(len(tiles), owners, codes, np.ones(len(owners)))
+
+
+def _unit_codes(labelling: Labelling, units: np.ndarray, places: Floats) -> Integers:
+    """The code that covers most of each unit."""
+    tiles, codes = _tiles(labelling, _whole(shapely.envelope(units)), places)
+    tile, unit = shapely.STRtree(units).query(tiles, predicate="intersects")
+    tile, unit = tile[codes[tile] >= 0], unit[codes[tile] >= 0]
+    cover, split = np.ones(len(unit)), np.bincount(unit)[unit] > 1
+    cover[split] = shapely.area(shapely.intersection(units[unit[split]], tiles[tile[split]]))
+    chosen = _commonest(len(units), unit, codes[tile], cover)
+    notify(
+        "Units with no shape, or past max_distance, left without a label: {count}.",
+        int((chosen < 0).sum()),
+    )
+    return chosen
+
+
+def _commonest(size: int, owners: Integers, codes: Integers, weights: Floats) -> Integers:
+    """Each owner's code of greatest weight, or -1 if it has none."""
+    totals = pd.Series(weights).groupby([owners, codes]).sum()
+    ranked = totals.sort_values(ascending=False, kind="stable").index.to_frame()
+    return ranked.drop_duplicates(0).set_index(0)[1].reindex(range(size), fill_value=-1).to_numpy()
+
+
+def _inside(units: np.ndarray, outline: shapely.Geometry) -> Integers:
+    middles = shapely.bounds(shapely.point_on_surface(units))[:, :2]
+    kept = np.flatnonzero(shapely.intersects_xy(outline, _east_of(outline.bounds[0], middles)))
+    if not len(kept):
+        raise GeoKNNError("None of the units lies within the outline. Check the CRS of each.")
+    return kept
+
+
+def _columns_of(units: gpd.GeoDataFrame | gpd.GeoSeries) -> pd.DataFrame:
+    table = units.to_frame("geometry") if isinstance(units, gpd.GeoSeries) else units
+    return pd.DataFrame(table.drop(columns=table.geometry.name))
+
+
+def _dissolved(
+    tiles: np.ndarray, codes: Integers, is_coverage: bool
+) -> tuple[np.ndarray, Integers]:
+    present = np.unique(codes[codes >= 0])
+    union = shapely.coverage_union_all if is_coverage else shapely.union_all
+    return np.array([union(tiles[codes == code]) for code in present]), present
+
+
+def _square_metres(shapes: np.ndarray) -> Floats:
+    return (
+        gpd.GeoSeries(shapely.segmentize(shapes, 0.1), crs=WGS84)
+        .to_crs(_EQUAL_AREA)
+        .area.to_numpy()
+    )
+
+
+def _wrapped(shape: shapely.Geometry | None) -> shapely.Geometry | None:
+    """A shape cut at the antimeridian, with its longitudes in -180..180."""
+    if shape is None or not (shape.bounds[0] < -180 or shape.bounds[2] > 180):
+        return shape
+    laps = [translate(shape & shapely.box(x - 180, -90, x + 180, 90), -x) for x in (-360, 0, 360)]
+    return _whole(shapely.make_valid(shapely.get_parts(laps)))

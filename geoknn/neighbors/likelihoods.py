@@ -1,0 +1,141 @@
+"""Gaussian classes scored eight places at a time, and the vote that every class model ends in."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from geoknn.columns import Floats, Integers
+from geoknn.neighbors.lanes import (
+    LANES,
+    Lanes,
+    decay,
+    inlined,
+    kernel,
+    load,
+    minimum,
+    new_lanes,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+
+_TIE = 1e-9  # between costs, as a share: above what rounding leaves in Earth-centred coordinates
+_LARGEST = 1e300
+
+
+class Gaussians(NamedTuple):
+    """Each class's cost: half a squared Mahalanobis distance, an offset, and its levels' costs.
+
+    A point is Earth-centred x, y and z, then numbers, then rows of `level_costs`. A plane turns
+    its y and z into east and north, and x goes unused.
+    """
+
+    planes: Floats  # (0, 1 or classes, 4, 3): origin, east, north and up
+    axes: Integers  # (d,): the parts of a point that count
+    means: Floats  # (classes, d)
+    whitening: Floats  # (classes, d, d), lower triangular
+    offsets: Floats  # (classes,)
+    level_costs: Floats  # (levels, classes)
+    first_level: int  # where a point's levels start
+
+
+class Votes(NamedTuple):
+    """Where a job's results go. An empty array is not wanted, and is not computed."""
+
+    codes: Integers  # (n,): the winning class
+    chances: Floats  # (n,): its probability
+    probabilities: Floats  # (n, classes)
+    costs: Floats  # (n, classes): minus the log of prior × likelihood
+
+    @classmethod
+    def new(cls, size: int, classes: int, *wanted: str) -> "Votes":
+        """Room for the codes and for the other results named."""
+        chances, probabilities, costs = (size * (name in wanted) for name in cls._fields[1:])
+        tables = np.empty((probabilities, classes)), np.empty((costs, classes))
+        return cls(np.empty(size, dtype=np.int64), np.empty(chances), *tables)
+
+
+def vote(model: Gaussians, points: Floats, rows: Integers, votes: Votes) -> None:
+    """Judge `points`, and write the results into the given rows of `votes`."""
+    sizes = points.shape[1], len(model.axes) + 3, len(model.offsets) + 2
+    _vote(model, points, rows, votes, *map(new_lanes, sizes))
+
+
+@kernel
+def _vote(
+    model: Gaussians,
+    points: Floats,
+    rows: Integers,
+    votes: Votes,
+    packet: Floats,
+    apart: Floats,
+    costs: Floats,
+) -> None:
+    planes, axes, means, whitening, offsets, level_costs, first_level = model
+    for first in range(0, len(points), LANES):
+        for lane in range(LANES):
+            for axis in range(points.shape[1]):
+                packet[axis, lane] = points[min(first + lane, len(points) - 1), axis]
+        place = load(packet, 0), load(packet, 1), load(packet, 2)
+        for label in range(len(offsets)):
+            if label < len(planes):
+                _flatten(place, planes[label], packet)
+            distance2 = splat(0)
+            for row in range(len(axes)):
+                store(apart, row, load(packet, axes[row]) - means[label, row])
+                whitened = splat(0)
+                for column in range(row + 1):
+                    whitened += whitening[label, row, column] * load(apart, column)
+                distance2 += whitened * whitened
+            store(
+                costs,
+                label,
+                where(distance2 < _LARGEST, 0.5 * distance2, _LARGEST) + offsets[label],
+            )
+        for axis in range(first_level, points.shape[1]):
+            for lane in range(LANES):
+                for label in range(len(offsets)):
+                    costs[label, lane] += level_costs[int(packet[axis, lane]), label]
+        settle(costs, rows[first : first + LANES], votes)
+
+
+@inlined
+def _flatten(place: tuple[Lanes, Lanes, Lanes], plane: Floats, packet: Floats) -> None:
+    """As `geoknn.points.planes.flattened`."""
+    x, y, z = place[0] - plane[0, 0], place[1] - plane[0, 1], place[2] - plane[0, 2]
+    east = x * plane[1, 0] + y * plane[1, 1] + z * plane[1, 2] + 1e-15
+    north = x * plane[2, 0] + y * plane[2, 1] + z * plane[2, 2]
+    stretch = sqrt((x * x + y * y + z * z) / (east * east + north * north))
+    store(packet, 1, east * stretch)
+    store(packet, 2, north * stretch)
+
+
+@inlined
+def settle(costs: Floats, rows: Integers, votes: Votes) -> None:
+    """Turn a packet's costs into its votes. The last two rows of `costs` are spare."""
+    classes, lowest = len(costs) - 2, splat(math.inf)
+    for label in range(classes):
+        lowest = minimum(lowest, load(costs, label))
+    tied, winner, total = lowest + _TIE * (1 + abs(lowest)), splat(0), splat(0)
+    for label in range(classes - 1, -1, -1):
+        winner = where(load(costs, label) <= tied, label, winner)
+    store(costs, classes, winner)
+    for lane in range(len(rows)):
+        votes.codes[rows[lane]] = int(costs[classes, lane])
+        for label in range(classes if len(votes.costs) else 0):
+            votes.costs[rows[lane], label] = costs[label, lane]
+    if not (len(votes.chances) or len(votes.probabilities)):
+        return
+    for label in range(classes):
+        cost = load(costs, label)
+        odds = where(cost <= tied, 1.0, where(cost - lowest < 700, decay(cost - lowest), 0.0))
+        store(costs, label, odds)
+        total += odds
+    store(costs, classes + 1, 1 / total)
+    for lane in range(len(rows)):
+        if len(votes.chances):
+            votes.chances[rows[lane]] = costs[classes + 1, lane]
+        for label in range(classes if len(votes.probabilities) else 0):
+            votes.probabilities[rows[lane], label] = costs[label, lane] * costs[classes + 1, lane]

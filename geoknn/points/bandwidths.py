@@ -1,0 +1,88 @@
+"""Choosing kernels' widths by how well they predict the fitted labels, each position left out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from geoknn.columns import Floats, Integers
+from geoknn.neighbors.likelihoods import Votes
+from geoknn.points.mixture import Mixture
+
+# A width is searched for as a number of half octaves from its axis's standard deviation.
+_NARROWEST, _WIDEST = -40, 0
+_IGNORED = 8  # wide enough for an axis to say nothing
+_LEANING = 2e-5  # error forgiven for each step wider, so that the smoothest of equals wins
+_PAIRS = 4e8  # the most pairs of rows in one trial, roughly
+
+Steps = tuple[int, ...]
+
+
+def choose_bandwidths(widest: Mixture, given: float | None, n_jobs: int | None) -> Floats:
+    """The bandwidths of least Brier score, from a mixture whose own are its standard deviations.
+
+    All move together first, and then each alone. `given` fixes that of the place or, with no
+    places, all of them.
+    """
+    spreads, has_places = widest.bandwidths, widest.positions.lon is not None
+    if given is not None and (len(spreads) == 1 or not has_places):
+        return np.append(given, given * spreads[1:])
+    rows = _held_out(widest)
+    asked, truth = widest.positions.take(rows), widest.labels[rows]
+    weights = widest.shares[rows] * widest.priors[truth]
+
+    def bandwidths(steps: Steps) -> Floats:
+        widths = spreads * np.sqrt(2) ** np.array(steps)
+        return np.append(given or widths[0], widths[1:])
+
+    @cache
+    def error(steps: Steps) -> float:
+        votes = Votes.new(len(rows), len(widest.priors), "probabilities")
+        replace(widest, bandwidths=bandwidths(steps)).judge(asked, votes, n_jobs, leave_out=True)
+        votes.probabilities[np.arange(len(rows)), truth] -= 1
+        misses = np.square(votes.probabilities).sum(axis=1)
+        return float(np.average(misses, weights=weights) - _LEANING * np.mean(steps))
+
+    if not len(rows):
+        return bandwidths((-4,) * len(spreads))
+    steps = _together(error, len(spreads))
+    free = range(given is not None or not has_places, len(spreads))
+    for stride in (4, 2, 1) if len(spreads) > 1 else (1,):
+        for axis in free:
+            steps = _alone(error, steps, axis, stride)
+    return bandwidths(steps)
+
+
+def _held_out(mixture: Mixture) -> Integers:
+    """An even sample, whatever the rows' order, of those whose class has another position."""
+    points, labels = mixture.positions.points(), mixture.labels
+    order = np.lexsort([mixture.shares, *points.round(3).T, labels])
+    moves = np.diff(points[order], axis=0).any(axis=1) & (np.diff(labels[order]) == 0)
+    order = order[
+        np.isin(labels[order], labels[order[1:]][moves]) & (mixture.priors[labels[order]] > 0)
+    ]
+    size = np.clip(_PAIRS / len(points) / len(mixture.bandwidths) ** 2, 500, 5000)
+    return order[:: max(int(np.ceil(len(order) / size)), 1)]
+
+
+def _together(error: Callable[[Steps], float], axes: int) -> Steps:
+    """The best step for all axes. Narrow kernels are cheap, so the search starts there."""
+    best = (_NARROWEST,) * axes
+    for step in range(_NARROWEST, _WIDEST + 1, 2):
+        best = min(best, (step,) * axes, key=error)
+        if error((step,) * axes) > 1.25 * error(best) + 0.02:
+            break
+    return best
+
+
+def _alone(error: Callable[[Steps], float], steps: Steps, axis: int, stride: int) -> Steps:
+    """Move one axis by whole strides for as long as that helps."""
+    widest = _IGNORED if len(steps) > 1 else _WIDEST
+    for move in (stride, -stride):
+        while _NARROWEST <= steps[axis] + move <= widest:
+            moved = (*steps[:axis], steps[axis] + move, *steps[axis + 1 :])
+            if error(moved) >= error(steps):
+                break
+            steps = moved
+    return steps
