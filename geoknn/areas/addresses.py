@@ -10,7 +10,8 @@ from geoknn.areas.outlines import Areas
 from geoknn.areas.support import Support
 from geoknn.columns import Floats, as_values, as_weights, find_column, folded, refuse_rows
 from geoknn.errors import GeoKNNError, notify
-from geoknn.neighbors.sites import Positions, Sites, Weighting
+from geoknn.neighbors.positions import Positions
+from geoknn.neighbors.sites import Sites, Weighting
 from geoknn.places import Places, lonlat
 
 MISPLACED = "Are longitude and latitude swapped, or is the CRS of one of the inputs wrong?"

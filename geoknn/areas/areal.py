@@ -18,7 +18,7 @@ from geoknn.areas.scale import limits_for
 from geoknn.areas.selection import Choice, choose
 from geoknn.areas.trend import Kriging
 from geoknn.columns import Floats, Integers
-from geoknn.neighbors.sites import Positions
+from geoknn.neighbors.positions import Positions
 
 
 class Effect(NamedTuple):
@@ -44,12 +44,13 @@ class ArealSurface:
     ) -> None:
         self._sites, self._weighting = mesh.sites, mesh.weighting
         kriging = Kriging(mesh, np.isfinite(values), population)
-        choice, self._effects = None, []
+        self._effects: list[Effect] = []
+        choice = None
         if table is not None:
             choice, self._effects = _choose_effects(mesh, values, population, table)
             table = table.reset_index(drop=True).reindex(range(len(mesh.support.area)))
         if choice is None or not self._effects:
-            choice = choose(kriging.contrasts(by_population=False), values)
+            choice = choose(kriging.contrasts(), values)
         self._link = choice.link
         self._limits = limits_for(values, options, attributes=bool(self._effects))
         levels = self._link.levels(values)
@@ -57,7 +58,7 @@ class ArealSurface:
         levels -= sum(attribute.means @ slopes for attribute, slopes in self._effects)
 
         # Each area starts at its own level, and takes only its shape from the trend.
-        nodes, trend = mesh.nodes, kriging.trend(levels, choice.nugget)
+        nodes, trend = mesh.nodes, kriging.trend(levels)
         expected = nodes.means(mesh.size, trend)
         start = np.where(np.isnan(levels), expected, levels)[nodes.area]
         start += mesh.trust * (trend - expected[nodes.area])
@@ -102,8 +103,8 @@ def _choose_effects(
     described = np.isfinite(values) & (addresses.totals(mesh.size) > 0)
     if not described.any():
         return None, []
-    attributes = [Attribute(name, table[name], addresses, mesh.centres) for name in table]
-    contrasts = Kriging(mesh, described, population).contrasts(by_population=True)
+    attributes = [Attribute(name, table[name], addresses, mesh.centres.positions) for name in table]
+    contrasts = Kriging(mesh, described, population).contrasts()
     features = [attribute.means for attribute in attributes]
     choice = choose(contrasts, values, features, scattered(attributes, table, addresses))
     return choice, [Effect(attributes[i], slopes) for i, slopes in choice.slopes.items()]

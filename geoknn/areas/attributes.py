@@ -8,7 +8,8 @@ import pandas as pd
 
 from geoknn.areas.support import Support
 from geoknn.columns import Floats, Integers, as_values
-from geoknn.neighbors.sites import Positions, Sites, Weighting
+from geoknn.neighbors.positions import Positions
+from geoknn.neighbors.sites import Sites, Weighting
 
 _MOST_LEVELS = 30
 _QUANTILES = np.linspace(0.02, 0.98, 33)
@@ -96,7 +97,7 @@ def _quantiles(numbers: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 def _filled(means: Floats, centres: Positions) -> Floats:
     """Area means, with those of the nearest areas where no address says."""
-    unknown = np.isnan(means).any(axis=1)
+    unknown = np.isnan(means.sum(axis=1))
     if unknown.any() and not unknown.all():
         sites = Sites(centres.take(~unknown))
         weighting = Weighting(min(4, len(sites)))

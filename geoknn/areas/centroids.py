@@ -6,7 +6,8 @@ import pandas as pd
 from geoknn.areas.options import Options
 from geoknn.areas.scale import limits_for
 from geoknn.columns import Floats, Integers
-from geoknn.neighbors.sites import Positions
+from geoknn.errors import withheld_notices
+from geoknn.neighbors.positions import Positions
 
 
 class CentroidSurface:
@@ -33,7 +34,8 @@ class CentroidSurface:
     def __call__(self, places: Positions, area: Integers, table: pd.DataFrame | None) -> Floats:
         """Estimates at places that are in or near an `area`, with their attributes if known."""
         table = self.table.iloc[area] if table is None else table[self.attributes]
-        return self._limits.apply(self._regressor.predict(_frame(places, table)))[0]
+        with withheld_notices():  # How far a place may be is for the areas to say.
+            return self._limits.apply(self._regressor.predict(_frame(places, table)))[0]
 
 
 def _frame(places: Positions, table: pd.DataFrame) -> pd.DataFrame:

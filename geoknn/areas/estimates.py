@@ -7,15 +7,13 @@ import numpy as np
 from geoknn.areas.addresses import MISPLACED
 from geoknn.areas.model import NO_PLACE, OUTSIDE, TOO_FAR, AreaModel, Reading
 from geoknn.areas.shapes import geometries_of, is_polygon, repaired
-from geoknn.areas.support import ratio
 from geoknn.areas.zones import Zones
-from geoknn.columns import Floats
 from geoknn.errors import GeoKNNError, notify
-from geoknn.neighbors.sites import Positions
+from geoknn.neighbors.positions import Positions
 from geoknn.places import Places, lonlat
 
 
-class Estimator:
+class Reader:
     """Reads a fitted model. No place's result depends on the others that are asked for."""
 
     def __init__(self, model: AreaModel) -> None:
@@ -56,31 +54,12 @@ class Estimator:
             )
         reading = model.read(lon, lat, places)
         weights = model.addresses.weights_at(Positions(lon, lat), places)
-        factors = np.where(reading.area[:, None] < 0, np.nan, self._exact_factors[reading.area])
+        factors = np.where(reading.area[:, None] < 0, np.nan, model.share_factors[reading.area])
         return reading._replace(estimate=reading.estimate * factors * weights[:, None])
 
     @cached_property
-    def _exact_factors(self) -> Floats:
-        """What makes each area's shares add up to its total. The areal method's are all but 1."""
-        model = self.model
-        assert model.addresses is not None
-        support = model.addresses.support
-        sums = np.column_stack([support.totals(model.size, one) for one in model.at_addresses.T])
-        return np.where(np.isnan(model.targets), 1.0, np.nan_to_num(ratio(model.raw, sums)))
-
-    @cached_property
-    def at_addresses(self) -> Floats:
-        """Each of the user's support places' estimate or share, as (addresses, V)."""
-        model = self.model
-        assert model.addresses is not None
-        support, values = model.addresses.support, model.at_addresses
-        if model.counts:
-            return values * self._exact_factors[support.area] * support.weight[:, None]
-        return values
-
-    @cached_property
     def _zones(self) -> Zones:
-        return Zones(self.model, None if self.model.addresses is None else self.at_addresses)
+        return Zones(self.model)
 
 
 def refuse_if_none_estimated(places: int, estimated: int) -> None:

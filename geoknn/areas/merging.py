@@ -10,7 +10,7 @@ import shapely
 from geoknn.areas.centroids import CentroidSurface
 from geoknn.areas.model import AreaModel
 from geoknn.areas.outlines import PolygonAreas
-from geoknn.areas.support import Support, ratio
+from geoknn.areas.support import Support, ratio, sums_by
 from geoknn.columns import Floats, Integers
 from geoknn.errors import GeoKNNError
 from geoknn.places import WGS84
@@ -28,29 +28,31 @@ class Merging:
     """
 
     def __init__(self, model: AreaModel, angle: float) -> None:
-        rows = self._rows = np.flatnonzero(np.isfinite(model.targets[:, 0]))
-        if len(rows) < 2 * _FEWEST_GROUPS:
+        lending = np.flatnonzero(np.isfinite(model.targets[:, 0]))
+        if len(lending) < 2 * _FEWEST_GROUPS:
             raise GeoKNNError(
                 f"The check merges areas, and needs {2 * _FEWEST_GROUPS} or more with a value of "
-                f"{model.names[0]!r}, not {len(rows)}."
+                f"{model.names[0]!r}, not {len(lending)}."
             )
+        # In order of value, so that points on one spot are grouped alike in any row order.
+        rows = self._rows = lending[np.argsort(model.published[lending, 0])]
         self._count = max(len(rows) // _GROUP_SIZE, _FEWEST_GROUPS)
-        centres = model.areas.centres.take(rows)
-        middle = np.angle(np.exp(1j * np.radians(centres.lon)).sum(), deg=True)
-        lon = middle + (centres.lon - middle + 180) % 360 - 180
-        plane = (lon - middle).round(7) * np.cos(np.radians(centres.lat)) + 1j * centres.lat
-        group = _groups(plane * np.exp(1j * angle), self._count)
+        _, lon, lat, ones = model.areas.centres.take(rows)
+        middle = np.angle(np.exp(1j * np.radians(lon)).sum(), deg=True)
+        east = (lon - middle + 180) % 360 - 180
+        group = _groups(
+            (east * np.cos(np.radians(lat)) + 1j * lat) * np.exp(1j * angle), self._count
+        )
         self._group_of = np.full(model.size, -1)
         self._group_of[rows] = group
-        people = np.ones(len(rows)) if model.population is None else model.population[rows]
-        self._members = members = Support(group, lon, centres.lat, people.clip(1e-300))
-        self._population = None if model.population is None else members.totals(self._count)
-        self.truth = model.published[rows, 0]
+        people = ones if model.population is None else model.population[rows].clip(1e-300)
+        self._members = Support(group, middle + east, lat, people)
+        self.truth, self.weights = model.published[rows, 0], ones if model.counts else people
         if model.counts:
-            self._values, self.weights = np.bincount(group, self.truth), np.ones(len(rows))
+            self._values = sums_by(group, self.truth)
             self.raw = self._shared(model.extents[rows])
         else:
-            self._values, self.weights = members.means(self._count, self.truth), people
+            self._values = self._members.means(self._count, self.truth)
             self.raw = self._values[group]
         self._areas = self._merged(model)
 
@@ -58,10 +60,8 @@ class Merging:
         """The areas' values as `model`'s options estimate them from the groups' values alone."""
         rows, coarse, surface = self._rows, self._fit(model), model.surfaces[0]
         areas, means = model.areas, np.full(model.size, np.nan)
-        if isinstance(areas, PolygonAreas):
-            supports = [(areas.surface, None)]
-        else:
-            supports = [(Support(rows, *areas.centres.take(rows)[:2], np.ones(len(rows))), None)]
+        own = areas.surface if isinstance(areas, PolygonAreas) else areas.centres
+        supports: list[tuple[Support, pd.DataFrame | None]] = [(own, None)]
         if model.addresses is not None:
             supports.append((model.addresses.support, model.addresses.table))
         for support, table in supports:
@@ -84,10 +84,11 @@ class Merging:
         places = weights = None
         if model.addresses is not None:
             _, lon, lat, weights = model.addresses.support
-            places = gpd.GeoDataFrame(model.addresses.table, index=None)
-            places = places.reset_index(drop=True).set_geometry(shapely.points(lon, lat), crs=WGS84)
-        values = {model.names[0]: self._values}
-        return AreaModel(areas, values, self._population, places, weights, options)
+            places = gpd.GeoDataFrame(
+                model.addresses.table, geometry=shapely.points(lon, lat), crs=WGS84
+            )
+        people = None if model.population is None else self._members.totals(self._count)
+        return AreaModel(areas, {model.names[0]: self._values}, people, places, weights, options)
 
     def _merged(self, model: AreaModel) -> gpd.GeoDataFrame:
         members = self._members
@@ -101,7 +102,7 @@ class Merging:
 
     def _shared(self, claims: Floats) -> Floats:
         group = self._members.area
-        return np.nan_to_num(claims * ratio(self._values, np.bincount(group, claims))[group])
+        return np.nan_to_num(claims * ratio(self._values, sums_by(group, claims))[group])
 
 
 def _groups(places: np.ndarray, count: int) -> Integers:

@@ -8,10 +8,10 @@ from geoknn.areas.outlines import PolygonAreas
 from geoknn.areas.support import Support, ratio
 from geoknn.columns import Floats, Integers
 from geoknn.neighbors.geodesy import earth_centred
-from geoknn.neighbors.sites import Neighbours, Positions, Sites, Weighting
+from geoknn.neighbors.sites import Neighbours, Sites, Weighting
 
-_NEIGHBOURS = 12
-_FEWEST_NEIGHBOURS = 4
+_NEIGHBOURS = 20
+_FEWEST_NEIGHBOURS = 5
 _KNOTS_ACROSS = 4
 _ADDRESS_NODES_ACROSS = 8
 _COLLAR_WIDTH = 1.8
@@ -37,6 +37,7 @@ class Mesh:
         n_neighbors: int | str,
     ) -> None:
         self.size, self.width = len(areas.shapes), areas.width
+        self.square_metres = areas.square_metres
         middles = np.nan_to_num(shapely.bounds(areas.shapes)[:, ::2].mean(axis=1))
         self.support, self.nodes = areas.surface, areas.surface.followed_by(_collars(areas))
         self.trust = 1.0
@@ -52,7 +53,7 @@ class Mesh:
         self.knots, self.centres = _knots(self.support, middles)
         self.sites = Sites(self.nodes.positions)
         # Unseen towns may lie on the borders, so the less trust, the narrower the blending there.
-        automatic = max(round(_NEIGHBOURS * self.trust), _FEWEST_NEIGHBOURS)
+        automatic = max(round(_NEIGHBOURS * self.trust**2), _FEWEST_NEIGHBOURS)
         k = automatic if n_neighbors == "auto" else int(n_neighbors)
         self.weighting = Weighting(min(k, len(self.sites)))
         self.blend = self._blend()
@@ -92,14 +93,14 @@ def _collars(areas: PolygonAreas) -> Support:
     return Support(holder, lon, lat, surface.weight).take(larger)
 
 
-def _knots(support: Support, middles: Floats) -> tuple[Floats, Positions]:
+def _knots(support: Support, middles: Floats) -> tuple[Floats, Support]:
     """Each area's support as a few weighted points in space, and as one."""
     areas, knots = len(middles), support.thinned(middles, _KNOTS_ACROSS)
     share = np.nan_to_num(ratio(knots.weight, knots.totals(areas)[knots.area]))
     table = np.c_[earth_centred(knots.lon, knots.lat), share].reshape(areas, -1, 4)
     # Rounded, so that ties between the squares of a grid fall alike in any CRS.
     lon, lat = (knots.means(areas, part).round(7) for part in (knots.lon, knots.lat))
-    return table.transpose(0, 2, 1).copy(), Positions(lon, lat)
+    return table.transpose(0, 2, 1).copy(), Support.one_each(lon, lat)
 
 
 def _evenness(population: Floats, surface: Floats) -> float:

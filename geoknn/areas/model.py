@@ -13,10 +13,10 @@ from geoknn.areas.mesh import Mesh
 from geoknn.areas.options import Options, as_list
 from geoknn.areas.outlines import PolygonAreas, as_areas
 from geoknn.areas.shrinkage import shrunk
-from geoknn.areas.support import ratio
+from geoknn.areas.support import ratio, sums_by
 from geoknn.columns import Floats, Integers, refuse_rows
 from geoknn.errors import GeoKNNError, notify, sample_of
-from geoknn.neighbors.sites import Positions
+from geoknn.neighbors.positions import Positions
 from geoknn.places import Places
 
 STATUSES = ("inside", "filled", "outside", "too_far", "no_place")
@@ -56,6 +56,7 @@ class AreaModel:
         self.areas = as_areas(areas, options.metres)
         self.size = len(self.areas.shapes)
         self.areal = isinstance(self.areas, PolygonAreas) and options.method != "centroids"
+        self.method = "areal" if self.areal else "centroids"
         self._check(support, support_weight)
         self.addresses = None
         if support is not None:
@@ -92,12 +93,37 @@ class AreaModel:
         assert isinstance(self.areas, PolygonAreas)
         return self.areas.square_metres / 1e6
 
-    @cached_property
+    @property
     def at_addresses(self) -> Floats:
-        """The surfaces at the user's support, as (addresses, V)."""
+        """Each of the user's support places' estimate, or share of a count, as (addresses, V)."""
+        return self._over_addresses[0]
+
+    @property
+    def share_factors(self) -> Floats:
+        """The `exact_factors` of the user's support."""
+        return self._over_addresses[1]
+
+    @cached_property
+    def _over_addresses(self) -> tuple[Floats, Floats]:
         assert self.addresses is not None
-        support, table = self.addresses.support, self.addresses.table
-        return self.evaluate(support.positions, support.area, table if self.areal else None)
+        support, factors = self.addresses.support, np.ones(self.raw.shape)
+        table = self.addresses.table if self.areal else None
+        found = self.evaluate(support.positions, support.area, table)
+        if self.counts:
+            found *= support.weight[:, None]
+            factors = self.exact_factors(support.area, found)
+        return self.unless_unfilled(
+            found * factors[support.area], self.statuses[support.area]
+        ), factors
+
+    def exact_factors(self, area: Integers, shares: Floats) -> Floats:
+        """(areas, V): what makes the `shares` in each area add up to exactly its count."""
+        sums = np.column_stack([sums_by(area, column, self.size) for column in shares.T])
+        return np.where(self.statuses == FILLED, 1.0, np.nan_to_num(ratio(self.raw, sums)))
+
+    def unless_unfilled(self, estimates: Floats, statuses: np.ndarray) -> Floats:
+        """The estimates, less those in areas with no value if these are not to be filled."""
+        return estimates if self.options.fill else np.where(statuses == FILLED, np.nan, estimates)
 
     def read(self, lon: Floats, lat: Floats, places: Places = None) -> Reading:
         """Read the surfaces, which for counts are densities. `places` has the attributes."""
@@ -116,9 +142,7 @@ class AreaModel:
             table = columns_of(places, self.attributes, "places to estimate").iloc[reached]
         estimate = np.full(raw.shape, np.nan)
         estimate[reached] = self.evaluate(Positions(lon, lat).take(reached), near[reached], table)
-        if not self.options.fill:
-            estimate[status == FILLED] = np.nan
-        return Reading(area, raw, estimate, status)
+        return Reading(area, raw, self.unless_unfilled(estimate, status), status)
 
     def evaluate(self, places: Positions, area: Integers, table: pd.DataFrame | None) -> Floats:
         """The surfaces at places in or near a known `area`; with no `table`, at its attributes."""
@@ -171,9 +195,7 @@ class AreaModel:
         )
         return np.where(np.isnan(totals), np.nan, densities)
 
-    def _fit_surfaces(
-        self, areas: Places, weights: Floats
-    ) -> list[ArealSurface] | list[CentroidSurface]:
+    def _fit_surfaces(self, areas: Places, weights: Floats) -> list[ArealSurface | CentroidSurface]:
         addresses, options = self.addresses, self.options
         if self.areal:
             assert isinstance(self.areas, PolygonAreas)
@@ -186,5 +208,5 @@ class AreaModel:
                 table[name] = columns_of(areas, [name], "areas")[name]
             else:
                 table[name] = addresses.support.typical(self.size, addresses.table[name])
-        centres = self.areas.centres
+        centres = self.areas.centres.positions
         return [CentroidSurface(centres, y, weights, table, options) for y in self.targets.T]

@@ -54,7 +54,7 @@ def _relax(
     tolerance = _TOLERANCE * (np.nanmax(targets) - np.nanmin(targets)) + 1e-13 * np.abs(targets)
     weights = support.weight / support.totals(areas)[support.area]
     averaging = csr_array((weights, (support.area, np.arange(len(levels)))), (areas, len(levels)))
-    offsets, step, stride = np.zeros(areas), np.zeros(areas), reach / 4
+    offsets, step, stride = np.zeros(areas), np.zeros(areas), np.full(areas, reach / 4)
     for _ in range(rounds):
         values, slopes = response(levels + influence @ offsets)
         errors = np.nan_to_num(targets - averaging @ values)

@@ -6,11 +6,12 @@ import numpy as np
 import shapely
 
 from geoknn.areas import shapes as geometry
-from geoknn.areas.support import ratio
+from geoknn.areas.support import Support, ratio, sums_by
 from geoknn.columns import Flags, Floats, Integers, refuse_rows
 from geoknn.errors import GeoKNNError
 from geoknn.neighbors import polygons
-from geoknn.neighbors.sites import Positions, Sites
+from geoknn.neighbors.positions import Positions
+from geoknn.neighbors.sites import Sites
 from geoknn.places import Places, lonlat
 
 _MOST_POINTS = 1_200_000
@@ -38,7 +39,7 @@ class PolygonAreas:
         self.placed: Flags = self.surface.totals(len(shapes)) > 0
 
     @cached_property
-    def centres(self) -> Positions:
+    def centres(self) -> Support:
         """A point inside each area."""
         return geometry.points_on(self.shapes)
 
@@ -88,7 +89,7 @@ class PointAreas:
     """Areas known only by a point. A place belongs to the nearest one within `max_distance`."""
 
     def __init__(self, lon: Floats, lat: Floats, max_distance: float | None) -> None:
-        self.centres, self.placed = Positions(lon, lat), np.isfinite(lon + lat)
+        self.centres, self.placed = Support.one_each(lon, lat), np.isfinite(lon + lat)
         if not self.placed.any():
             raise GeoKNNError("None of the areas has a place. Give each a polygon or a point.")
         self.shapes = np.where(self.placed, shapely.points(lon, lat), None)
@@ -97,7 +98,7 @@ class PointAreas:
         _, first, spot = np.unique(spots, return_index=True, return_inverse=True)
         self._rows, self._first_at_spot = rows[first], np.arange(len(lon))
         self._first_at_spot[rows] = self._rows[spot]
-        distinct = self.centres.take(self._rows)
+        distinct = self.centres.take(self._rows).positions
         self._sites = Sites(distinct)
         if max_distance is None:
             # Points are far apart where areas are large, so the widest gaps set the reach.
@@ -117,8 +118,8 @@ class PointAreas:
         """For each row, the weighted mean of the rows on its spot; with no weights, their sum."""
         spot, known = self._first_at_spot, np.isfinite(values)
         counted = known * (1.0 if weights is None else weights)
-        sums = np.bincount(spot, np.where(known, values, 0) * counted)[spot]
-        totals = np.bincount(spot, counted)[spot]
+        sums = sums_by(spot, np.where(known, values, 0) * counted)[spot]
+        totals = sums_by(spot, counted)[spot]
         pooled = sums if weights is None else ratio(sums, totals)
         return np.where((totals > 0) & (np.bincount(spot)[spot] > 1), pooled, values)
 

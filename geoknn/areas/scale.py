@@ -8,11 +8,11 @@ from geoknn.areas.options import Options
 from geoknn.columns import Floats, refuse_rows
 
 _MARGIN = 0.05
-_MARGIN_WITH_ATTRIBUTES = 10.0
+_MARGIN_WITH_ATTRIBUTES = 5.0
 
 
 class Limits(NamedTuple):
-    """The published range, and the room on each side that estimates may bend into."""
+    """A range that estimates move freely in, and the room on each side up to the bounds."""
 
     least: float
     most: float
@@ -22,15 +22,15 @@ class Limits(NamedTuple):
     def apply(self, values: Floats) -> tuple[Floats, Floats]:
         """Values within the bounds, and the slope of that mapping.
 
-        Past the published range, values level off toward the bound and never reach it, so no
+        Past the free range, values level off toward the bound and never reach it, so no
         patch of a map is flat, and positive data stays positive. With no room, they are clipped.
         """
         limited, slopes = values.clip(self.least, self.most), np.ones(len(values))
         for rows, room in ((values < self.least, self.below), (values > self.most, self.above)):
             excess = values[rows] - limited[rows]
-            kept = 1 / np.hypot(1, excess / room) if room else 0.0
+            kept = 1 / (1 + np.abs(excess) / room) if room else 0.0
             limited[rows] += kept * excess
-            slopes[rows] = kept**3
+            slopes[rows] = kept**2
         return limited, slopes
 
 
@@ -45,6 +45,8 @@ def limits_for(values: Floats, options: Options, *, attributes: bool) -> Limits:
         if least >= 0:
             whole = np.inf if density or most > 100 else 1 if most <= 1 else 100
             low, high = max(low, 0), min(high, whole)
+        if attributes:
+            least, most = (least + 2 * low) / 3, (most + 2 * high) / 3
     else:
         given_low, given_high = (None, None) if bounds is None else bounds
         low = (0 if density else -np.inf) if given_low is None else given_low

@@ -1,4 +1,4 @@
-"""What the areas' own figures say about the link, the nugget and the attributes' slopes."""
+"""What the areas' own figures say about the link and the attributes' slopes."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.areas.scale import Link, candidate_links
-from geoknn.areas.trend import NUGGETS, Contrasts
+from geoknn.areas.trend import Contrasts
 from geoknn.columns import Floats
 
 _SLOPE_VARIANCES = np.geomspace(0.03, 3e4, 7)
@@ -22,10 +22,9 @@ _MOST_DAMPING = 0.25
 
 
 class Choice(NamedTuple):
-    """A model of the areas' values, averaged over what the likelihood leaves open."""
+    """A model of the areas' values, and its log likelihood less the price of its parts."""
 
     link: Link
-    nugget: float
     slopes: dict[int, Floats]  # of the features of each attribute in use
     evidence: float
 
@@ -53,10 +52,10 @@ def choose(
         price += _FOR_A_SCATTERED_ATTRIBUTE * sum(scattered[i] for i in used)
         choices = []
         for link, response in zip(links, np.moveaxis(levels, 2, 0), strict=True):
-            nugget, slopes, evidence = _regress(response, columns, contrasts.log_determinants)
+            slopes, evidence = _regress(response, columns, contrasts.log_determinants)
             evidence -= price + _FOR_LOGARITHMS * link.logarithmic
             by_attribute = dict(zip(used, np.split(slopes, ends), strict=False))
-            choices.append(Choice(link, nugget, by_attribute, evidence))
+            choices.append(Choice(link, by_attribute, evidence))
         return max(choices, key=_evidence)
 
     path = [best_with([i for i, means in enumerate(features) if means.any()])]
@@ -69,10 +68,8 @@ def _evidence(choice: Choice) -> float:
     return choice.evidence
 
 
-def _regress(
-    levels: Floats, predictors: Floats, log_determinants: Floats
-) -> tuple[float, Floats, float]:
-    """Bayesian ridge regression under each nugget: the mean nugget and slopes, and the evidence."""
+def _regress(levels: Floats, predictors: Floats, log_determinants: Floats) -> tuple[Floats, float]:
+    """Bayesian ridge regression, averaged over nuggets and priors: the slopes and the evidence."""
     count = levels.shape[1]
     total = (levels**2).sum(axis=1) + 1e-20
     spectrum, axes = np.linalg.eigh(predictors.swapaxes(1, 2) @ predictors)
@@ -90,4 +87,4 @@ def _regress(
     # goes with it. That bias cannot be large if little is left unexplained.
     trust = 1 - np.minimum(_MOST_DAMPING, unexplained**0.5)
     slopes = np.einsum("vn,vna,nfa->f", posterior * trust, coefficients, axes)
-    return float(np.exp(posterior.sum(axis=0) @ np.log(NUGGETS))), slopes, float(marginal)
+    return slopes, float(marginal)

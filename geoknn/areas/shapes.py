@@ -8,7 +8,6 @@ from geoknn.areas.support import Support
 from geoknn.columns import Flags, Floats
 from geoknn.errors import notify
 from geoknn.neighbors import polygons
-from geoknn.neighbors.sites import Positions
 from geoknn.places import Places, to_wgs84, unwrapped
 
 METRES_PER_DEGREE = 111_195.0
@@ -86,6 +85,6 @@ def square_metres(edges: polygons.Edges) -> Floats:
     return np.degrees(edges.sums((lon0 - lon1) * mean_sine)) * METRES_PER_DEGREE**2
 
 
-def points_on(shapes: np.ndarray) -> Positions:
+def points_on(shapes: np.ndarray) -> Support:
     """A point inside each polygon, or NaN if it is empty."""
-    return Positions(*shapely.bounds(shapely.point_on_surface(shapes))[:, :2].T.copy())
+    return Support.one_each(*shapely.bounds(shapely.point_on_surface(shapes))[:, :2].T.copy())

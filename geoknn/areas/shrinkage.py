@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from geoknn.areas.support import Support
 from geoknn.columns import Floats
-from geoknn.neighbors.sites import Positions, Sites
+from geoknn.neighbors.positions import Positions
+from geoknn.neighbors.sites import Sites
 
 _NEIGHBOURS = 8
 
 
-def shrunk(centres: Positions, rates: Floats, population: Floats) -> Floats:
+def shrunk(centres: Support, rates: Floats, population: Floats) -> Floats:
     """Each rate, drawn toward its neighbours' as if some of their people had joined its own.
 
     A rate differs from its neighbours' by a true amount and by a sampling error, whose variance
@@ -18,9 +20,9 @@ def shrunk(centres: Positions, rates: Floats, population: Floats) -> Floats:
     rows = np.flatnonzero(np.isfinite(rates))
     if len(rows) < 3:
         return rates
-    places = Positions(*(part[rows].round(7) for part in (centres.lon, centres.lat)))
-    order = np.lexsort((rates[rows], places.lat, places.lon))
-    rows, places = rows[order], places.take(order)
+    lon, lat = centres.lon.round(7), centres.lat.round(7)
+    rows = rows[np.lexsort((population[rows], rates[rows], lat[rows], lon[rows]))]
+    places = Positions(lon[rows], lat[rows])
     own, people = rates[rows], population[rows]
     nearest = Sites(places).nearest(places, min(_NEIGHBOURS + 1, len(rows)))[1]
     weights = people[nearest] * (nearest != np.arange(len(rows))[:, None])

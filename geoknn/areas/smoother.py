@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from geoknn.areas.estimates import Estimator
+from geoknn.areas.estimates import Reader
 from geoknn.areas.model import AreaModel
 from geoknn.areas.options import Bounds, Options
 from geoknn.columns import Floats, as_values, as_weights
-from geoknn.errors import notices_once
+from geoknn.errors import GeoKNNError, notices_once
 from geoknn.places import Places
 
 
@@ -94,8 +94,8 @@ class AreaSmoother(RegressorMixin, BaseEstimator):
         population = None if sample_weight is None else as_weights(sample_weight, rows)
         values, options = {name: as_values(y, rows, name)}, Options(**self.get_params())
         model = AreaModel(areas, values, population, support, support_weight, options)
-        self._estimator = Estimator(model)
-        self.method_ = "areal" if model.areal else "centroids"
+        self._reader = Reader(model)
+        self.method_ = model.method
         self.attributes_ = model.attributes
         self.max_distance_ = model.areas.max_distance
         return self
@@ -104,11 +104,13 @@ class AreaSmoother(RegressorMixin, BaseEstimator):
     def predict(self, places: Places) -> Floats:
         """Estimates (n,) at points, or means or sums over polygons; NaN where there is none."""
         check_is_fitted(self)
-        return self._estimator.read(places).estimate[:, 0]
+        return self._reader.read(places).estimate[:, 0]
 
     def score(self, X: Places, y: Any, sample_weight: Any = None) -> float:
         """R² over the places that have both a value and an estimate."""
         estimates = self.predict(X)
         values, weights = as_values(y, len(X), "y"), as_weights(sample_weight, len(X))
         both = np.isfinite(values + estimates)
+        if not both.any():
+            raise GeoKNNError("No place has both a value and an estimate, so there is no score.")
         return float(r2_score(values[both], estimates[both], sample_weight=weights[both]))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from geoknn.columns import Floats, Integers, as_numbers
-from geoknn.neighbors.sites import Positions
+from geoknn.neighbors.positions import Positions
 
 
 class Support(NamedTuple):
@@ -16,6 +16,11 @@ class Support(NamedTuple):
     lon: Floats
     lat: Floats
     weight: Floats
+
+    @classmethod
+    def one_each(cls, lon: Floats, lat: Floats) -> "Support":
+        """One place for each area, in order."""
+        return cls(np.arange(len(lon)), lon, lat, np.ones(len(lon)))
 
     @property
     def positions(self) -> Positions:
@@ -28,11 +33,11 @@ class Support(NamedTuple):
 
     def followed_by(self, other: "Support") -> "Support":
         """These places and then the other's."""
-        return Support(*map(np.concatenate, zip(self, other, strict=True)))
+        return Support._make(map(np.concatenate, zip(self, other, strict=True)))
 
     def totals(self, areas: int, values: Floats | float = 1.0) -> Floats:
         """Each area's weighted sum of a value at each place."""
-        return np.bincount(self.area, self.weight * values, areas).astype(np.float64, copy=False)
+        return sums_by(self.area, self.weight * values, areas)
 
     def means(self, areas: int, values: Floats) -> Floats:
         """Each area's weighted mean of a value at each place."""
@@ -69,6 +74,11 @@ class Support(NamedTuple):
         # Each group's shares add up to 1, so the fraction is the share of the group so far.
         so_far = (np.cumsum(share) - share / 2) % 1
         return (group * parts + (so_far * parts * 0.99999).astype(np.int64))[tie]
+
+
+def sums_by(group: Integers, values: Floats, groups: int = 0) -> Floats:
+    """The sum of the values in each group."""
+    return np.bincount(group, values, groups).astype(np.float64, copy=False)
 
 
 def ratio(above: Floats, below: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """The broad trend: area-to-point kriging, from each area's nearest neighbours.
 
 The model is that two places differ, in variance, by their distance. It has no range to choose,
-and suits a city's blocks and a desert's counties in the same map. On top, each area has an
-effect of its own, the nugget, which is smaller where more people live.
+so it suits a city's blocks and a desert's counties on one map. On top of that, each area has a
+variance of its own, the nugget, which is less the more people it has: they make it pull harder.
 """
 
 from typing import NamedTuple
@@ -15,18 +15,21 @@ from geoknn.neighbors.blocks import in_blocks
 from geoknn.neighbors.separation import add_weighted_distances, separations
 from geoknn.neighbors.sites import Sites
 
-NUGGETS = np.geomspace(0.003, 1, 6)
-"""The typical area's own variance, as a share of what one area's width of distance adds."""
+# A typical area's nugget, as a share of the variance that an area's width of distance adds. The
+# likelihood is averaged over a range. The trend takes a low one, since much of what looks like an
+# area's own variance is fine pattern that spills over its border.
+_LIKELY_NUGGETS = np.geomspace(0.003, 1, 6)
+_NUGGET = 0.1
+_NUGGET_TO_IGNORE = 1e9
 
 _NEIGHBOURS = 20
 _MOST_CONTRASTS = 1500
-_IGNORED = 1e9
 
 
 class Contrasts(NamedTuple):
     """Each area against what its western neighbours predict, scaled to be independent errors.
 
-    This is Vecchia's approximation to the restricted likelihood, for each of the `NUGGETS`.
+    This is Vecchia's approximation to the restricted likelihood, under each of several nuggets.
     """
 
     groups: Integers  # (contrasts, neighbours)
@@ -42,57 +45,58 @@ class Kriging:
     """Kriging from the areas that are `lending`, which have a value and a population."""
 
     def __init__(self, mesh: Mesh, lending: Flags, population: Floats) -> None:
-        self.mesh = mesh
+        self._mesh, self._lending = mesh, lending
         rows = np.flatnonzero(lending)
-        self.rows = rows[np.lexsort((mesh.centres.lat[rows], mesh.centres.lon[rows]))]
-        centres = Sites(mesh.centres.take(self.rows))
-        self.groups = self.rows[centres.nearest(mesh.centres, min(_NEIGHBOURS, len(rows)))[1]]
-        self.noise = np.ones(mesh.size)
+        rows = self._rows = rows[np.lexsort((mesh.centres.lat[rows], mesh.centres.lon[rows]))]
+        centres = Sites(mesh.centres.take(rows).positions)
+        metres, nearest = centres.nearest(mesh.centres.positions, min(_NEIGHBOURS, len(rows)))
+        self._groups, self._remoteness = rows[nearest], np.nan_to_num(metres.mean(axis=1))
         typical = np.quantile(population[rows], 0.5, method="lower")
-        self.noise[rows] = (typical / population[rows]).clip(1e-4, 1e4) ** 0.5
+        self._fewness = (population / typical).clip(1e-4, 1e4) ** -0.5
 
-    def contrasts(self, *, by_population: bool) -> Contrasts:
-        """Contrasts for all the areas, or for an even sample of a great many.
-
-        Slopes are best learned `by_population`. A nugget learned that way would grow with an odd
-        area's population, and so undo the harder pull that the population should give it.
-        """
-        rank = np.empty(self.mesh.size, np.int64)
-        rank[self.rows] = np.arange(len(self.rows))
-        rows = self.rows[:: -(-len(self.rows) // _MOST_CONTRASTS)]
-        lead = rank[self.groups[rows]] - rank[rows, None]
+    def contrasts(self) -> Contrasts:
+        """Contrasts for all the areas, or for an even sample of a great many."""
+        rank = np.empty(self._mesh.size, np.int64)
+        rank[self._rows] = np.arange(len(self._rows))
+        rows = self._rows[:: -(-len(self._rows) // _MOST_CONTRASTS)]
+        lead = rank[self._groups[rows]] - rank[rows, None]
         usable = (lead < 0).any(axis=1) & (lead == 0).any(axis=1)
-        groups, own, later = self.groups[rows[usable]], lead[usable] == 0, lead[usable] > 0
+        groups, own, later = self._groups[rows[usable]], lead[usable] == 0, lead[usable] > 0
         distances = self._distances(groups)
-        noise = np.where(later, _IGNORED, self.noise[groups] if by_population else 1.0)
-        weights = np.array([_solve(distances, nugget * noise, own)[:, :-1] for nugget in NUGGETS])
+        noise = np.where(later, _NUGGET_TO_IGNORE, self._fewness[groups])
+        weights = np.array([_solve(distances, n * noise, own)[:, :-1] for n in _LIKELY_NUGGETS])
         precisions = weights[:, own]
-        weights -= own * weights.sum(axis=2, keepdims=True)
         return Contrasts(groups, weights / precisions[..., None] ** 0.5, -np.log(precisions).sum(1))
 
-    def trend(self, values: Floats, nugget: float) -> Floats:
+    def trend(self, levels: Floats) -> Floats:
         """The trend at each of the mesh's nodes."""
-        knots, nodes, groups = self.mesh.knots, self.mesh.nodes, self.groups
-        weights, means = np.empty(groups.shape), np.empty(len(groups))
+        mesh, nodes, groups = self._mesh, self._mesh.nodes, self._groups
+        # Pattern finer than the areas averages out over a large one, and not over a small one.
+        noise = self._fewness / (mesh.square_metres / mesh.width**2).clip(1e-3, 1e2)
+        # With no value of its own to check an extrapolation, an area leans to its neighbours' mean.
+        nugget = _NUGGET + (~self._lending * self._remoteness / mesh.width)[:, None]
+        weights, means = np.empty(groups.shape), np.empty(mesh.size)
 
         def solve(block: slice) -> None:
-            members, distances = groups[block], self._distances(groups[block])
-            dual = _solve(distances, nugget * self.noise[members], values[members])
-            weights[block], means[block] = -dual[:, :-1] / self.mesh.width, dual[:, -1]
+            group = groups[block]
+            dual = _solve(self._distances(group), nugget[block] * noise[group], levels[group])
+            weights[block], means[block] = -dual[:, :-1] / mesh.width, dual[:, -1]
 
         def add(block: slice) -> None:
-            points = nodes.positions.take(block).points()
-            add_weighted_distances(knots, groups, weights, points, nodes.area[block], trend[block])
+            points, area = nodes.positions.take(block).points(), nodes.area[block]
+            add_weighted_distances(mesh.knots, groups, weights, points, area, trend[block])
 
-        in_blocks(solve, len(groups))
+        in_blocks(solve, mesh.size)
         trend = means[nodes.area]
         in_blocks(add, len(trend), first_block=1 << 14)
-        return trend
+        lowest, highest = (extreme(levels[groups], axis=1) for extreme in (np.min, np.max))
+        within = trend.clip(lowest[nodes.area], highest[nodes.area])
+        return np.where(self._lending[nodes.area], trend, within)
 
     def _distances(self, groups: Integers) -> Floats:
         distances = np.empty((*groups.shape, groups.shape[1]))
-        separations(self.mesh.knots, groups, distances)
-        return distances / self.mesh.width
+        separations(self._mesh.knots, groups, distances)
+        return distances / self._mesh.width
 
 
 def _solve(distances: Floats, nuggets: Floats, values: np.ndarray) -> Floats:

@@ -1,168 +1,99 @@
 """Estimates for polygons, such as other districts or a grid: each zone's mean, or its sum."""
 
-from functools import cached_property
-from typing import NamedTuple
-
 import numpy as np
 import shapely
 
 from geoknn.areas import shapes as geometry
 from geoknn.areas.model import FILLED, INSIDE, AreaModel, Reading
 from geoknn.areas.outlines import PolygonAreas
-from geoknn.areas.support import Support, ratio
+from geoknn.areas.overlaps import Overlaps, PointTree, polygons_in
+from geoknn.areas.support import ratio
 from geoknn.columns import Floats, Integers
 
+_BLOCK = 8192
 _CELLS_ACROSS = 10
-_SLIVER = 1e-9
-
-
-class Overlaps(NamedTuple):
-    """Pairs of a zone and something in it, with how much of that there is."""
-
-    zone: Integers
-    item: Integers
-    amount: Floats
-
-    def sums(self, zones: int, values: Floats) -> Floats:
-        """Each zone's sum of the items' values, (items, V), times their amounts; NaN if none."""
-        return np.column_stack([self._sum(zones, column[self.item]) for column in values.T])
-
-    def means(self, zones: int, values: Floats) -> Floats:
-        """Each zone's mean of the items' values that are known, weighted by their amounts."""
-        return ratio(self.sums(zones, values), self.sums(zones, np.isfinite(values) * 1.0))
-
-    def _sum(self, zones: int, values: Floats) -> Floats:
-        known = np.isfinite(values)
-        sums = np.bincount(self.zone[known], (self.amount * values)[known], zones)
-        return np.where(np.bincount(self.zone[known], minlength=zones) > 0, sums, np.nan)
 
 
 class Zones:
-    """Reads a model over polygons. `at_addresses` is each address's estimate or share, if any."""
+    """Reads a model over polygons."""
 
-    def __init__(self, model: AreaModel, at_addresses: Floats | None) -> None:
-        self.model = model
-        self._left_empty = (model.statuses == FILLED) & (not model.options.fill)
-        if at_addresses is not None and model.addresses is not None:
-            empty = self._left_empty[model.addresses.support.area]
-            at_addresses = np.where(empty, np.nan, at_addresses)
-        self._at_addresses = at_addresses
+    def __init__(self, model: AreaModel) -> None:
+        self._model = model
+        if model.addresses is not None:
+            self._addresses = model.addresses.support
+            self._tree = PointTree(self._addresses, model.areas.centres)
 
     def read(self, zones: np.ndarray) -> Reading:
         """Results for valid WGS84 polygons. One that meets no area is read as a point inside it."""
-        model, count = self.model, len(zones)
-        centres = geometry.points_on(zones)
+        blocks = [self._read(zones[i : i + _BLOCK]) for i in range(0, len(zones), _BLOCK)]
+        return Reading(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def _read(self, zones: np.ndarray) -> Reading:
+        model, centres = self._model, geometry.points_on(zones)
         area, _, estimate, status = model.read(centres.lon, centres.lat)
-        points = geometry.spread_over(geometry.edges_of(zones))
-        spread = model.read(points.lon, points.lat) if self._needs_points else None
-        if isinstance(model.areas, PolygonAreas):
-            parts = overlaps(zones, model.areas.shapes)
-        else:
-            assert spread is not None
-            held = spread.area >= 0
-            parts = Overlaps(points.area[held], spread.area[held], points.weight[held])
+        parts = self._areas_in(zones)
         largest_last = np.lexsort((parts.amount, parts.zone))
         area[parts.zone[largest_last]] = parts.item[largest_last]
-        lent = parts.sums(count, (model.statuses == INSIDE) * 1.0)
-        status = np.where(lent > 0, INSIDE, np.where(lent == 0, FILLED, status)).astype(np.int8)
+        lent = parts.sums((model.statuses == INSIDE) * 1.0)
+        status = np.select([lent > 0, lent == 0], [INSIDE, FILLED], status)
         if model.counts:
-            return Reading(area, *self._sums(zones, parts), status)
-        assert spread is not None
-        for better in self._means(zones, points, spread):
-            estimate = np.where(np.isnan(better), estimate, better)
-        estimate[(status == FILLED) & (not model.options.fill)] = np.nan
-        return Reading(area, parts.means(count, model.raw), estimate, status)
+            raw, estimate = self._sums(zones, parts)
+        else:
+            raw = parts.means(model.raw)
+            for better in self._means(zones):
+                estimate = np.where(np.isnan(better), estimate, better)
+        return Reading(area, raw, model.unless_unfilled(estimate, status), status)
 
-    @property
-    def _needs_points(self) -> bool:
-        return not (self.model.counts and isinstance(self.model.areas, PolygonAreas))
+    def _areas_in(self, zones: np.ndarray) -> Overlaps:
+        areas = self._model.areas
+        if isinstance(areas, PolygonAreas):
+            return polygons_in(zones, areas.shapes)
+        points = geometry.spread_over(geometry.edges_of(zones))
+        area = areas.locate(points.lon, points.lat)
+        held = points.take(area >= 0)
+        return Overlaps(len(zones), held.area, area[area >= 0], held.weight)
 
-    def _means(self, zones: np.ndarray, points: Support, spread: Reading) -> list[Floats]:
-        """Each zone's mean over its surface, over its people's, and over its addresses."""
-        model, count = self.model, len(zones)
-        surface = Overlaps(points.area, np.arange(len(points.area)), points.weight)
-        people = np.ones(model.size)
+    def _means(self, zones: np.ndarray) -> list[Floats]:
+        """Ever better means: over the surface, over its people, and over the addresses."""
+        model, points = self._model, geometry.spread_over(geometry.edges_of(zones))
+        spread = model.read(points.lon, points.lat)
+        surface = Overlaps(len(zones), points.area, np.arange(len(points.area)), points.weight)
+        people = (spread.area >= 0).astype(np.float64)
         if model.population is not None and isinstance(model.areas, PolygonAreas):
-            people = np.nan_to_num(ratio(model.population, model.areas.square_metres))
-        inhabited = surface._replace(amount=np.r_[people, 0][spread.area])
-        means = [each.means(count, spread.estimate) for each in (surface, inhabited)]
-        if model.addresses is not None and self._at_addresses is not None:
-            support, inside = model.addresses.support, self._addresses_in(zones)
-            weights = support.weight
+            people *= np.nan_to_num(ratio(model.population, model.areas.square_metres))[spread.area]
+        means = [each.means(spread.estimate) for each in (surface, surface.weighted(people))]
+        if model.addresses is not None:
+            people = self._addresses.weight
             if model.population is not None:
-                weights = weights * ratio(model.population, model.extents)[support.area]
-            inside = inside._replace(amount=weights[inside.item])
-            means.append(inside.means(count, self._at_addresses))
+                people = people * ratio(model.population, model.extents)[self._addresses.area]
+            means.append(self._tree.points_in(zones).weighted(people).means(model.at_addresses))
         return means
 
     def _sums(self, zones: np.ndarray, parts: Overlaps) -> tuple[Floats, Floats]:
         """Each zone's count if areas were uniform, and as estimated."""
-        model, count = self.model, len(zones)
-        if model.addresses is None or self._at_addresses is None:
-            assert isinstance(model.areas, PolygonAreas)
-            uniform = model.raw / model.areas.square_metres.clip(1e-300)[:, None]
-            return parts.sums(count, uniform), self._surface_sums(zones, np.unique(parts.item))
-        support, inside = model.addresses.support, self._addresses_in(zones)
-        placed = np.nan_to_num(inside.sums(count, self._at_addresses))
-        covered = np.where(self._left_empty, np.nan, 0.0)
-        if isinstance(model.areas, PolygonAreas):
-            uniform = model.raw / model.areas.square_metres.clip(1e-300)[:, None]
-            # A total with no address to go to still belongs to the zones that cover its area.
-            bare = (model.extents == 0)[:, None]
-            return parts.sums(count, uniform), placed + parts.sums(
-                count, np.where(bare, uniform, covered)
-            )
-        even = model.targets[support.area] * support.weight[:, None]
-        return inside.sums(count, even), placed + parts.sums(count, covered)
+        model, areas = self._model, self._model.areas
+        if not isinstance(areas, PolygonAreas):
+            inside, support = self._tree.points_in(zones), self._addresses
+            raw = inside.weighted(support.weight).sums(model.targets[support.area])
+            none = parts.sums(np.zeros(model.raw.shape))
+            return raw, np.fmax(inside.sums(model.at_addresses), none)
+        uniform = ratio(model.raw, areas.square_metres[:, None])
+        if model.addresses is None:
+            return parts.sums(uniform), self._surface_sums(zones, np.unique(parts.item))
+        placed = np.nan_to_num(self._tree.points_in(zones).sums(model.at_addresses))
+        # A total with no address to go to still belongs to the zones that cover its area.
+        unplaced = parts.sums(np.where(model.extents[:, None] == 0, uniform, 0))
+        return parts.sums(uniform), placed + unplaced
 
     def _surface_sums(self, zones: np.ndarray, touched: Integers) -> Floats:
         """Share each total among small cells of its area, and the cells' among the zones."""
-        model = self.model
+        model = self._model
         cells, owner = _cells(model.areas.shapes[touched])
-        area, size = touched[owner], geometry.square_metres(geometry.edges_of(cells)) / 1e6
-        density = model.evaluate(geometry.points_on(cells), area, None)
-        sums = Overlaps(area, np.arange(len(area)), size).sums(model.size, density)
-        factors = np.where(np.isnan(model.targets), 1.0, np.nan_to_num(ratio(model.raw, sums)))
-        density *= np.where(self._left_empty, np.nan, factors)[area] / 1e6
-        return overlaps(zones, cells).sums(len(zones), density)
-
-    def _addresses_in(self, zones: np.ndarray) -> Overlaps:
-        zones, source = _both_ways_round(zones)
-        zone, address = self._address_tree.query(zones, predicate="contains")
-        return Overlaps(source[zone], address, np.ones(len(address)))
-
-    @cached_property
-    def _address_tree(self) -> shapely.STRtree:
-        assert self.model.addresses is not None
-        support, centres = self.model.addresses.support, self.model.areas.centres
-        # Moved by a hair into its own area, an address on a border is in exactly one zone.
-        east = (centres.lon[support.area] - support.lon + 180) % 360 - 180
-        north = centres.lat[support.area] - support.lat
-        lon = (support.lon + 1e-6 * east + 1.0e-11 + 180) % 360 - 180
-        return shapely.STRtree(shapely.points(lon, support.lat + 1e-6 * north + 1.6e-11))
-
-
-def overlaps(zones: np.ndarray, shapes: np.ndarray) -> Overlaps:
-    """The square metres that zones share with other polygons, less slivers from rounding."""
-    zones, source = _both_ways_round(zones)
-    zone, item = shapely.STRtree(shapes).query(zones, predicate="intersects")
-    pieces = shapely.intersection(zones[zone], shapes[item])
-    smaller = np.minimum(shapely.area(zones)[zone], shapely.area(shapes)[item])
-    real = shapely.area(pieces) > _SLIVER * smaller
-    return Overlaps(
-        source[zone[real]],
-        item[real],
-        geometry.square_metres(geometry.edges_of(geometry.only_polygons(pieces[real]))),
-    )
-
-
-def _both_ways_round(zones: np.ndarray) -> tuple[np.ndarray, Integers]:
-    """Zones, and copies a turn away of those that the antimeridian could part from an area."""
-    west, _, east, _ = shapely.bounds(zones).T
-    up, down = np.flatnonzero(west < 0), np.flatnonzero(east > 180)
-    turned_up = shapely.transform(zones[up], lambda points: points + np.array([360, 0]))
-    turned_down = shapely.transform(zones[down], lambda points: points - np.array([360, 0]))
-    return np.r_[zones, turned_up, turned_down], np.r_[np.arange(len(zones)), up, down]
+        area, square_km = touched[owner], geometry.square_metres(geometry.edges_of(cells)) / 1e6
+        density = model.evaluate(geometry.points_on(cells).positions, area, None)
+        density *= model.exact_factors(area, density * square_km[:, None])[area]
+        density = model.unless_unfilled(density, model.statuses[area])
+        return polygons_in(zones, cells).sums(density / 1e6)
 
 
 def _cells(shapes: np.ndarray) -> tuple[np.ndarray, Integers]:

@@ -1,12 +1,13 @@
 """Whether smoothing helps on a user's own data."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from geoknn.areas.estimates import Estimator
+from geoknn.areas.estimates import Reader
 from geoknn.areas.merging import Merging
 from geoknn.areas.model import AreaModel
 from geoknn.areas.options import Bounds, Options
@@ -14,9 +15,9 @@ from geoknn.areas.outlines import PolygonAreas
 from geoknn.areas.shapes import geometries_of, is_polygon
 from geoknn.areas.support import Support
 from geoknn.columns import Floats
-from geoknn.errors import notices_once, withheld_notices
+from geoknn.errors import notify, withheld_notices
 from geoknn.jobs.smoothing import Names, area_values
-from geoknn.neighbors.sites import Positions
+from geoknn.neighbors.positions import Positions
 from geoknn.places import Places, lonlat
 
 _MOST_MERGINGS = 4
@@ -24,7 +25,6 @@ _ENOUGH_AREAS = 4000
 _NEGLIGIBLE = 0.03
 
 
-@notices_once()
 def check_smoothing(
     areas: pd.DataFrame,
     value: Names,
@@ -71,16 +71,17 @@ def check_smoothing(
     """
     options = Options(n_neighbors, kind, method, attributes, bounds, max_distance, fill, shrink)
     values, people = area_values(areas, value, population, per, options)
-    tables = []
+    tables, notices = [], {}
     for name, column in values.items():
-        chosen = AreaModel(areas, {name: column}, people, support, support_weight, options)
+        fit = partial(AreaModel, areas, {name: column}, people, support, support_weight)
+        with withheld_notices() as tally:
+            chosen = fit(options)
+        notices.update(tally)  # Not added up, since each value's fit repeats those on the places.
         with withheld_notices():
-            models = {"areal" if chosen.areal else "centroids": chosen}
-            for label, other in _alternatives(chosen).items():
-                models[label] = AreaModel(
-                    areas, {name: column}, people, support, support_weight, other
-                )
-            tables.append(_compare(models, at))
+            others = {label: fit(other) for label, other in _alternatives(chosen).items()}
+            tables.append(_compare({chosen.method: chosen, **others}, at))
+    for message, count in notices.items():
+        notify(message, count)
     table = pd.concat(tables, ignore_index=True)
     table.attrs["verdict"] = "\n".join(map(_verdict, tables))
     return table
@@ -88,9 +89,9 @@ def check_smoothing(
 
 def _alternatives(chosen: AreaModel) -> dict[str, Options]:
     """The methods that the user's is compared with, all by location alone."""
-    own, other = ("areal", "centroids") if chosen.areal else ("centroids", "areal")
+    other = "centroids" if chosen.areal else "areal"
     plain = replace(chosen.options, attributes=None)
-    alternatives = {f"{own}, no attributes": plain} if chosen.attributes else {}
+    alternatives = {f"{chosen.method}, no attributes": plain} if chosen.attributes else {}
     if isinstance(chosen.areas, PolygonAreas):
         alternatives[other] = replace(plain, method=other, n_neighbors="auto")
     return alternatives
@@ -120,7 +121,7 @@ def _compare(models: dict[str, AreaModel], at: Places | None) -> pd.DataFrame:
 
 def _gap_over_support(model: AreaModel) -> float:
     if model.addresses is not None:
-        support, found = model.addresses.support, Estimator(model).at_addresses
+        support, found = model.addresses.support, model.at_addresses
     elif isinstance(model.areas, PolygonAreas) and not model.counts:
         support = model.areas.surface
         found = model.evaluate(support.positions, support.area, None)
@@ -133,10 +134,10 @@ def _gap_over(model: AreaModel, at: Places | None) -> float:
     geometries = geometries_of(at)
     if at is None or (geometries is not None and is_polygon(geometries).any()):
         return np.nan
-    reading, places = Estimator(model).read(at), Positions(*lonlat(at))
-    weights = model.addresses.weights_at(places, at) if model.addresses else np.ones(places.size)
-    inside = reading.area >= 0
-    support = Support(reading.area, places.lon, places.lat, weights).take(inside)
+    reading, (lon, lat) = Reader(model).read(at), lonlat(at)
+    addresses, inside = model.addresses, reading.area >= 0
+    weights = addresses.weights_at(Positions(lon, lat), at) if addresses else np.ones(len(lon))
+    support = Support(reading.area, lon, lat, weights).take(inside)
     return _largest_gap(model, support, reading.estimate[inside, 0])
 
 
@@ -150,16 +151,20 @@ def _largest_gap(model: AreaModel, support: Support, estimates: Floats) -> float
 
 def _verdict(table: pd.DataFrame) -> str:
     raw, own = table.iloc[0], table.iloc[1]
-    change, name = own["vs_raw"] - 1, own["value"]
-    figures = f"({_rounded(own['rmse'])} against {_rounded(raw['rmse'])})"
+    change = own["vs_raw"] - 1
     if abs(change) < _NEGLIGIBLE:
-        verdict = f"Smoothing makes little difference for {name}: its error is about the raw value's {figures}."
+        effect, error = "makes little difference", "about"
+    elif change < 0:
+        effect, error = "helps", f"{-change:.0%} lower than"
     else:
-        effect, side = ("helps", "lower") if change < 0 else ("does harm", "higher")
-        verdict = f"Smoothing {effect} for {name}: its error is {abs(change):.0%} {side} than the raw value's {figures}."
+        effect, error = "does harm", f"{change:.0%} higher than"
+    verdict = (
+        f"Smoothing {effect} for {own['value']}: its error is {error} the raw value's "
+        f"({_rounded(own['rmse'])} against {_rounded(raw['rmse'])})."
+    )
     best = table.iloc[table["vs_raw"].argmin()]
     if best["vs_raw"] < own["vs_raw"] - _NEGLIGIBLE:
-        verdict += f" The best here is: {best['method']}."
+        verdict += f" The row {best['method']!r} does better."
     return verdict
 
 

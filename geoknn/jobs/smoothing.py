@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geoknn.areas.addresses import columns_of
-from geoknn.areas.estimates import Estimator, refuse_if_none_estimated
+from geoknn.areas.estimates import Reader, refuse_if_none_estimated
 from geoknn.areas.model import STATUSES, AreaModel
 from geoknn.areas.options import Bounds, Options, as_list
 from geoknn.areas.support import ratio
@@ -53,12 +53,12 @@ class Smoothing:
             for name in copied
         }
         self.model = AreaModel(areas, values, people, support, support_weight, options)
-        self._estimator = Estimator(self.model)
+        self._reader = Reader(self.model)
 
     @notices_once()
     def columns(self, at: Places) -> pd.DataFrame:
         """Just the new columns for some places, with their index if they have one."""
-        reading = self._estimator.read(at)
+        reading = self._reader.read(at)
         statuses = pd.Series(STATUSES).array
         new = {}
         for i, name in enumerate(self.names):

@@ -7,10 +7,10 @@ crossings of the outline, whatever holes and islands the polygon has.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from geoknn.columns import Floats, Integers
 from geoknn.neighbors.blocks import in_blocks
+from geoknn.neighbors.lanes import inlined, kernel
 
 ON_EDGE = 1e-8
 """Degrees, about a millimetre: a place this near an outline is in it, whatever the rounding."""
@@ -30,7 +30,8 @@ class Edges(NamedTuple):
     def sums(self, values: Floats) -> Floats:
         """Each polygon's sum of a number for each edge."""
         counts = np.diff(self.first)
-        return np.bincount(np.repeat(np.arange(len(counts)), counts), values, len(counts))
+        owner = np.repeat(np.arange(len(counts)), counts)
+        return np.bincount(owner, values, len(counts)).astype(np.float64)
 
     def take(self, polygons: slice) -> "Edges":
         """The edges of a run of the polygons."""
@@ -90,7 +91,7 @@ def _ranges(low: Integers, high: Integers) -> tuple[Integers, Integers]:
     return source, np.arange(len(source)) + (high + 1 - np.cumsum(lengths))[source]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _list_by_band(edges: Edges, first_band: Integers, slots: Integers, items: Integers) -> None:
     """Put each edge in its bands' next `slots`; or only count them, if there are no `items`."""
     for polygon in range(len(edges.bounds)):
@@ -104,7 +105,7 @@ def _list_by_band(edges: Edges, first_band: Integers, slots: Integers, items: In
                 slots[band] += 1
 
 
-@njit(inline="always")
+@inlined
 def _band(bounds: Floats, first_band: Integers, polygon: int, y: float) -> int:
     count = first_band[polygon + 1] - first_band[polygon]
     share = (y - bounds[polygon, 1]) / (bounds[polygon, 3] - bounds[polygon, 1])
@@ -119,7 +120,7 @@ def locate(index: PolygonIndex, lon: Floats, lat: Floats) -> Integers:
     return found
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _locate(index: PolygonIndex, lon: Floats, lat: Floats, found: Integers) -> None:
     # Polygons that straddle the antimeridian run past 180°, so a place is tried both ways round.
     for i in range(len(lon)):
@@ -137,7 +138,7 @@ def _locate(index: PolygonIndex, lon: Floats, lat: Floats, found: Integers) -> N
                     break
 
 
-@njit(inline="always")
+@inlined
 def _rank(ascending: Floats, value: float) -> int:
     """How many items are below `value`: `np.searchsorted`, with no branch to mispredict."""
     low, size = 0, len(ascending)
@@ -148,7 +149,7 @@ def _rank(ascending: Floats, value: float) -> int:
     return low + (ascending[low] < value)
 
 
-@njit(inline="always")
+@inlined
 def _holds(index: PolygonIndex, polygon: int, x: float, y: float) -> bool:
     bounds, ends = index.edges.bounds, index.edges.ends
     south, north = bounds[polygon, 1], bounds[polygon, 3]
@@ -189,7 +190,7 @@ def spread(edges: Edges, count: int) -> tuple[Floats, Floats]:
     return lon, lat
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _spread(
     edges: Edges, cuts: Floats, first_cut: Integers, scratch: Floats, lon: Floats, lat: Floats
 ) -> None:
@@ -211,13 +212,13 @@ def _spread(
             lon[polygon, i] = _along_parallel(ends, lat[polygon, i], along, scratch)
 
 
-@njit(inline="always")
+@inlined
 def _crossing(ends: Floats, edge: int, y: float) -> float:
     x0, y0, x1, y1 = ends[edge, 0], ends[edge, 1], ends[edge, 2], ends[edge, 3]
     return x0 + (x1 - x0) * (y - y0) / (y1 - y0)
 
 
-@njit(inline="always")
+@inlined
 def _surface_south_of(levels: Floats, ends: Floats, surface: Floats) -> None:
     surface[:] = 0.0
     for edge in range(len(ends)):
@@ -230,7 +231,7 @@ def _surface_south_of(levels: Floats, ends: Floats, surface: Floats) -> None:
         surface[slab + 1] = surface[slab] + abs(surface[slab + 1]) * height
 
 
-@njit(inline="always")
+@inlined
 def _along_parallel(ends: Floats, y: float, share: float, crossings: Floats) -> float:
     """The longitude with `share` of the polygon's width at latitude `y` to its west."""
     found = 0
