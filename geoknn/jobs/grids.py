@@ -13,13 +13,13 @@ import shapely
 from geoknn.areas.shapes import geometries_of, is_polygon, repaired
 from geoknn.columns import Floats
 from geoknn.errors import GeoKNNError, withheld_notices
-from geoknn.places import WGS84
+from geoknn.jobs.regions import _hull
+from geoknn.places import WGS84, Places
 
 Surface = Callable[[Floats, Floats], Floats]
 """Estimates (n, bands) at WGS84 longitudes and latitudes (n,)."""
 
 _BLOCK = 250_000
-_PROBABILITIES = 4_000_000
 
 
 def check_has_places(estimator: Any) -> None:
@@ -40,17 +40,20 @@ def surface_of(estimator: Any) -> Surface:
     return estimates
 
 
-def likeliest(classifier: Any, places: pd.DataFrame) -> Floats:
-    """Each place's likeliest class and its probability, as (n, 2), with NaN if it has none."""
-    step, found = _PROBABILITIES // len(classifier.classes_), np.empty((len(places), 2))
-    for first in range(0, len(places), step):
-        shares = classifier.predict_proba(places[first : first + step])
-        found[first : first + step] = np.c_[shares.argmax(axis=1), shares.max(axis=1)]
-    return np.where(np.isnan(found[:, 1:]), np.nan, found)
+def likeliest(classifier: Any, places: Places) -> Floats:
+    """The position in `classes_` of each place's label, and its probability, as (n, 2)."""
+    labels, shares = classifier.predict_with_probability(places)
+    return np.c_[codes_of(classifier, labels), shares]
+
+
+def codes_of(classifier: Any, labels: Any) -> Floats:
+    """Each label's position in `classes_`, or NaN."""
+    codes = pd.Index(classifier.classes_).get_indexer(np.asarray(labels, dtype=object))
+    return np.where(codes < 0, np.nan, codes)
 
 
 def read_surface(surface: Surface, x: Floats, y: Floats, crs: Any) -> Floats:
-    """A surface (n, bands) at coordinates (n,) in `crs`. Nobody asked for these places: no notices."""
+    """A surface (n, bands) at coordinates (n,) in `crs`, which nobody asked for: no notices."""
     lon, lat = pyproj.Transformer.from_crs(crs, WGS84, always_xy=True).transform(x, y)
     lon, lat = np.where(np.isfinite(lon) & np.isfinite(lat), [lon, lat], np.nan)
     with withheld_notices():
@@ -76,7 +79,7 @@ class Grid(NamedTuple):
         return cls(crs, west, north, cell, max(rows, 1), max(columns, 1))
 
     def estimates(self, surface: Surface, wanted: np.ndarray | None = None) -> Floats:
-        """The surface (bands, rows, columns) at the centres of the `wanted` cells; NaN elsewhere."""
+        """The surface (bands, rows, columns) at the centres of the `wanted` cells, else NaN."""
         row, column = np.nonzero(np.ones((self.rows, self.columns)) if wanted is None else wanted)
         x, y = self.west + (column + 0.5) * self.cell, self.north - (row + 0.5) * self.cell
         found = read_surface(surface, x, y, self.crs)
@@ -96,6 +99,5 @@ def polygons_of(outline: Any, option: str) -> np.ndarray:
 
 
 def surroundings(lon: Floats, lat: Floats) -> np.ndarray:
-    """TEMP"""
-    hull = shapely.concave_hull(shapely.multipoints(np.c_[lon, lat]), 0.2)
-    return np.array([hull.buffer(max(np.ptp(lon), np.ptp(lat), 0.01) / 40)])
+    """The land to draw around places that come with no outline, as an array of one shape."""
+    return np.array([_hull(np.c_[lon, lat])])

@@ -14,13 +14,20 @@ from geoknn.columns import Floats
 from geoknn.errors import GeoKNNError, import_extra, notices_once
 from geoknn.io.paths import check_outputs, replacing
 from geoknn.jobs.grids import Grid, Surface, check_has_places, polygons_of, surface_of, surroundings
-from geoknn.jobs.smoothing import Smoothing
 from geoknn.places import WGS84, as_crs
 
 RASTER_EXTENSIONS = (".tif", ".tiff")
 MOST_CELLS = 400_000_000
-_TILE = 256
-_TILES_AT_ONCE = 16
+_WINDOW = (256, 4096)  # whole tiles, a few at a time, so that memory does not grow with the raster
+_STORAGE = {
+    "driver": "GTiff",
+    "dtype": "float32",
+    "nodata": np.nan,
+    "tiled": True,
+    "compress": "deflate",
+    "predictor": 3,
+    "bigtiff": "if_safer",
+}
 
 
 def check_raster(path: str | Path, cell_size: float | Literal["auto"] = "auto") -> None:
@@ -79,16 +86,11 @@ def write_raster(
 
 def _drawable(estimator: Any) -> tuple[Surface, list[str], np.ndarray]:
     """A model's surface, the names of its bands, and the shapes or points that it was fitted to."""
-    if (
-        isinstance(estimator, Smoothing)
-        or hasattr(estimator, "method_")
-        and not hasattr(estimator, "schema_")
-    ):
-        model: AreaModel = (
-            estimator.model if isinstance(estimator, Smoothing) else estimator._estimator.model
-        )
+    if hasattr(estimator, "_reader"):  # an AreaSmoother, or a command's Smoothing
+        model: AreaModel = estimator._reader.model
         _refuse_attributes(model.attributes)
-        names = [f"{name} (density)" if model.counts else name for name in model.names]
+        unit = " per km²" if model.addresses is None else " per unit of support"
+        names = [name + unit * model.counts for name in model.names]
         return lambda lon, lat: model.read(lon, lat).estimate, names, model.areas.shapes
     if not hasattr(estimator, "schema_"):
         raise GeoKNNError("A raster needs one of geoknn's models, fitted. Call fit first.")
@@ -148,29 +150,23 @@ def _write(
     names: list[str],
     labels: dict[str, str],
 ) -> None:
-    """Write a few tiles at a time, so that memory does not grow with the raster."""
     import rasterio
     from rasterio.features import geometry_mask
     from rasterio.windows import Window, subdivide
 
     layout = {"width": grid.columns, "height": grid.rows, "count": len(names), "crs": grid.crs}
     layout["transform"] = rasterio.Affine(grid.cell, 0, grid.west, 0, -grid.cell, grid.north)
-    storage = {"tiled": True, "compress": "deflate", "predictor": 3, "bigtiff": "if_safer"}
-    with rasterio.open(
-        path, "w", "GTiff", dtype="float32", nodata=np.nan, **layout, **storage
-    ) as tiff:
+    estimated = False
+    with rasterio.open(path, "w", **layout, **_STORAGE) as tiff:
         tiff.descriptions = names
         tiff.update_tags(1, **labels)
-        whole = Window(0, 0, grid.columns, grid.rows)
-        for window in subdivide(whole, _TILE, _TILE * _TILES_AT_ONCE):
+        for window in subdivide(Window(0, 0, grid.columns, grid.rows), *_WINDOW):
             near = outline.iloc[outline.sindex.query(shapely.box(*tiff.window_bounds(window)))]
-            if near.empty:
-                continue
-            shape, transform = (
-                (int(window.height), int(window.width)),
-                tiff.window_transform(window),
-            )
-            inside = geometry_mask(near, shape, transform, invert=True)
-            if inside.any():
-                part = Grid(grid.crs, transform.c, transform.f, grid.cell, *shape)
-                tiff.write(part.estimates(surface, inside).astype(np.float32), window=window)
+            corner, shape = tiff.window_transform(window), (int(window.height), int(window.width))
+            if len(near) and (inside := geometry_mask(near, shape, corner, invert=True)).any():
+                part = Grid(grid.crs, corner.c, corner.f, grid.cell, *shape)
+                bands = part.estimates(surface, inside)
+                tiff.write(bands.astype(np.float32), window=window)
+                estimated |= bool(np.isfinite(bands).any())
+    if not estimated:
+        raise GeoKNNError("No cell has an estimate. Check the CRS of within, or lower cell_size.")

@@ -11,7 +11,7 @@ from geoknn.areas.model import FILLED
 from geoknn.areas.options import Options, as_list
 from geoknn.columns import Floats, Integers
 from geoknn.errors import notices_once
-from geoknn.jobs.grids import read_surface, surroundings
+from geoknn.jobs.grids import Surface, read_surface, surroundings
 from geoknn.jobs.smoothing import Names, Smoothing
 from geoknn.maps.cells import voronoi_cells
 from geoknn.maps.options import MapOptions
@@ -56,8 +56,8 @@ def compare_map(
     smoother : AreaSmoother, optional
         Its parameters are used, unless they are also given here.
     **options
-        `AreaSmoother`'s parameters, and those of `geoknn.maps.options.MapOptions`: title, units,
-        source, scheme, cmap, value_range, tiles, outline, area_name, at_name and points.
+        `AreaSmoother`'s parameters, and those of `geoknn.maps.options.MapOptions`: title, subtitle,
+        units, source, scheme, cmap, value_range, tiles, outline, area_name, at_name and points.
 
     Returns
     -------
@@ -90,59 +90,73 @@ def smoothing_map(
     smoothing: Smoothing, areas: pd.DataFrame, at: Places | None, options: MapOptions
 ) -> Page:
     """`compare_map` for a smoothing that is already fitted to these `areas`."""
-    shapes, notes = smoothing.shapes.to_numpy(), list[str]()
-    plane = Plane(shapely.bounds(shapes)[:, ::2].ravel())
-    borders = borders_of(options, plane)
-    if (shapely.get_dimensions(shapes) == 2).any():
-        rows, geometry = _polygons(shapes, plane)
-        names, land = names_in(areas, options.area_name or name_column(areas)), None
-    else:
-        land = borders or Shapes(plane.shapes(surroundings(*shapely.get_coordinates(shapes).T)))
-        rows, geometry = _cells(smoothing, plane, land)
-        names = names_in(areas, options.area_name)
-        notes.append("Areas are known only as points: each is drawn as the land nearest to it.")
-    drawn = Shapes(geometry, names and [names[row] for row in rows])
-    dots = dots_of(at, plane, options, notes)
+    plane = Plane(shapely.bounds(smoothing.shapes.to_numpy())[:, ::2].ravel())
+    picture, rows = _base(smoothing, areas, plane, options)
+    dots = dots_of(at, plane, options, picture.notes)
     read = None if dots is None else smoothing.columns(at)
     if read is not None:
         smoothing.refuse_if_none(len(read), smoothing.count_estimated(read))
-    has_surface = smoothing.has_surface or dots is None
-    if has_surface and not smoothing.has_surface:
-        notes.append("The surface is for an address with its area's typical attributes.")
     units = options.units_of(len(smoothing.names))
     # A ratio made by `per` is known to be a fraction, so in percent it is a hundred times that.
-    pairs = zip(smoothing.names, units, strict=True)
-    factors = np.array(
-        [100 if u == "%" and n not in areas and "_per_" in n else 1 for n, u in pairs]
-    )
+    is_ratio = np.array(["_per_" in name and name not in areas for name in smoothing.names])
+    factors = np.where(is_ratio & (np.array(units) == "%"), 100, 1)
 
     def surface(lon: Floats, lat: Floats) -> Floats:
         return factors * smoothing.surface(lon, lat)
 
-    raw = (smoothing.raw_surface.to_numpy() if smoothing.density_unit else smoothing.model.raw)[
-        rows
-    ]
-    corners, owner = shapely.get_coordinates(geometry, return_index=True)
-    some = slice(None, None, len(owner) // 20_000 + 1)
-    inner = (3 * corners[some] + drawn.label_places()[owner[some]]) / 4
-    differences = read_surface(surface, *inner.T, MERCATOR) - factors * raw[owner[some]]
-    views = []
+    picture.surface = surface if smoothing.has_surface or dots is None else None
+    if picture.surface and not smoothing.has_surface:
+        picture.notes.append("The surface is for an address with its area's typical attributes.")
+    raw = (
+        factors * (smoothing.model.targets if smoothing.density_unit else smoothing.model.raw)[rows]
+    )
+    differences = _differences(picture, surface, raw)
     for i, name in enumerate(smoothing.names):
-        left = Pane("As published", "Published", fills=factors[i] * raw[:, i], dots=dots)
-        right = Pane("Smoothed", "Estimate", has_surface=has_surface, dots=dots)
+        left = Pane("As published", "Published", _named(picture), raw[:, i], dots=dots)
+        right = Pane("Smoothed", "Estimate", left.named, None, bool(picture.surface), dots)
         if read is not None:
             left.values = factors[i] * read[f"{name}_raw"].to_numpy()
             right.values = factors[i] * read[f"{name}_estimate"].to_numpy()
         if smoothing.density_unit:
-            left.values, right.dots_measure = None, "Share of the count"
+            left.values, right.dots_measure = None, "Its share"
         caption = " ".join(filter(None, [readable(name), smoothing.density_unit]))
-        scale = number_scale(factors[i] * raw[:, i], caption, units[i], options)
-        filled = smoothing.model.statuses[rows, i] == FILLED
+        scale = number_scale(raw[:, i], caption, units[i], options)
+        filled = (smoothing.model.statuses[rows, i] == FILLED) & smoothing.model.options.fill
         difference = difference_scale(differences[:, i], scale)
-        views.append(View(readable(name), scale, left, right, difference, filled=filled))
-    title = options.title or ", ".join(view.name for view in views)
-    shown = surface if has_surface else None
-    return Page(Picture(title, options, land or drawn, views, notes, drawn, borders, shown))
+        picture.views.append(View(readable(name), scale, left, right, difference, filled=filled))
+    return Page(picture)
+
+
+def _base(
+    smoothing: Smoothing, areas: pd.DataFrame, plane: Plane, options: MapOptions
+) -> tuple[Picture, Integers]:
+    """A picture of the areas with no values yet, and the row of each area that it draws."""
+    shapes, borders = smoothing.shapes.to_numpy(), borders_of(options, plane)
+    if (shapely.get_dimensions(shapes) == 2).any():
+        rows, geometry = _polygons(shapes, plane)
+        land, column, notes = None, options.area_name or name_column(areas), []
+    else:
+        land = borders or Shapes(plane.shapes(surroundings(*shapely.get_coordinates(shapes).T)))
+        rows, geometry = _cells(smoothing, plane, land)
+        column = options.area_name
+        notes = ["The areas are known only as points, so each is drawn as its Voronoi cell."]
+    drawn = Shapes(geometry, names_in(areas.iloc[rows], column))
+    return Picture(options, land or drawn, notes, areas=drawn, borders=borders), rows
+
+
+def _named(picture: Picture) -> Shapes | None:
+    return next(
+        (each for each in (picture.land, picture.borders) if each and each.names), picture.areas
+    )
+
+
+def _differences(picture: Picture, surface: Surface, raw: Floats) -> Floats:
+    """Estimates minus published values at a sample of places toward the areas' edges."""
+    assert picture.areas is not None
+    corners, owner = shapely.get_coordinates(picture.areas.geometry, return_index=True)
+    some = slice(None, None, len(owner) // 20_000 + 1)
+    places = (3 * corners[some] + picture.areas.label_places()[owner[some]]) / 4
+    return read_surface(surface, places[:, 0], places[:, 1], MERCATOR) - raw[owner[some]]
 
 
 def _polygons(shapes: np.ndarray, plane: Plane) -> tuple[Integers, np.ndarray]:

@@ -10,7 +10,7 @@ from geoknn.jobs.grids import surface_of
 from geoknn.maps.fitted import setting_of
 from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
-from geoknn.maps.picture import Comparables, Pane, Picture, View, readable
+from geoknn.maps.picture import Comparables, Pane, View, readable
 from geoknn.maps.scales import number_scale
 from geoknn.places import Places
 
@@ -47,24 +47,21 @@ def estimate_map(
     """
     look = MapOptions.from_keywords(options)
     setting = setting_of(regressor, X, y, at, look)
-    model, _, land, known, asked, notes = setting
+    model, _, picture, known, asked = setting
     name, values = readable(getattr(y, "name", None) or "value"), as_values(y, len(X), "y")
-    left = Pane("Known", "Known", dots=known, values=values if known else None)
-    right = Pane("Estimated", "Estimate", has_surface=setting.has_surface)
-    comparables = None
+    left = Pane("Known", "Known", picture.borders, dots=known, values=values if known else None)
+    right = Pane("Estimated", "Estimate", picture.borders, has_surface=setting.has_surface)
     if dots := known if at is None else asked:
         right.dots, right.values = dots, model.predict(at)
         if at is None:
-            notes.append("Each place is estimated from the others, without its own value.")
+            picture.notes.append("Each place is estimated from the others, without its own value.")
         if len(dots.x) > MOST_EXPLAINED:
-            notes.append(f"Comparables are shown for up to {MOST_EXPLAINED:,} places.")
+            picture.notes.append(f"Comparables are shown for up to {MOST_EXPLAINED:,} places.")
         elif known:
-            comparables = _comparables(model, at, len(dots.x))
-            notes.append("Click an estimated place to see its comparables.")
-    view = View(name, number_scale(values, name, look.units_of(1)[0], look), left, right)
-    surface = surface_of(model) if setting.has_surface else None
-    title = look.title or name
-    return Page(Picture(title, look, land, [view], notes, surface=surface, comparables=comparables))
+            picture.comparables = _comparables(model, at, len(dots.x))
+    picture.views = [View(name, number_scale(values, name, look.units_of(1)[0], look), left, right)]
+    picture.surface = surface_of(model) if setting.has_surface else None
+    return Page(picture)
 
 
 def _comparables(model: Any, at: Places | None, count: int) -> Comparables:

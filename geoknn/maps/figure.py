@@ -9,6 +9,7 @@ import pyproj
 import shapely
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PathCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
@@ -16,56 +17,75 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path as Outline
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
-from shapely.plotting import patch_from_polygon
+from matplotlib.transforms import offset_copy
 
 from geoknn.columns import Floats
 from geoknn.jobs.grids import Grid
-from geoknn.maps.picture import FEW_DOTS, Pane, Picture, Shapes, View
+from geoknn.maps.picture import Pane, Picture, Shapes, View
 from geoknn.maps.plane import MERCATOR
 from geoknn.maps.plots import STYLE
-from geoknn.maps.scales import MOST_SWATCHES, NO_DATA, Scale
+from geoknn.maps.scales import NO_DATA, Scale
 
 # Sizes are in inches.
 _WIDTH, _MARGIN, _PANEL = 11.0, 0.3, 5.05
-_CELLS = 900
-_HATCH = {"facecolor": "none", "edgecolor": "#333", "hatch": "/////", "linewidth": 0}
+_CELLS, _MOST_DOTS_ON_COLOUR = 900, 1000
+_LUMA = (0.3, 0.59, 0.11)
+_HATCH = {"fc": "none", "ec": "#333", "hatch": "/////", "lw": 0}
 
 
 @rc_context(STYLE | {"hatch.linewidth": 0.4})
 def save_figure(picture: Picture, path: Path) -> None:
     """Write the figure."""
-    west, south, east, north = picture.bounds
-    panel_height = _PANEL * np.clip((north - south) / (east - west), 0.4, 1.2)
-    source = picture.options.source and f"Source: {picture.options.source}"
-    notes = " ".join(note for note in picture.notes if "comparables" not in note.lower())
-    footer = [line for text in (notes, source) for line in textwrap.wrap(text or "", 170)]
-    title = textwrap.wrap(picture.title, 72)
-    top, row = 0.3 + 0.32 * len(title), 1.15 + panel_height
-    height = top + row * len(picture.views) + 0.15 * len(footer) + 0.2
-    figure = Figure(figsize=(_WIDTH, height))
-    inches = {"transform": figure.dpi_scale_trans}
-    headline = {"size": 17, "weight": "bold", "family": "serif", "va": "top"}
-    figure.text(_MARGIN, height - 0.25, "\n".join(title), **headline, **inches)
-    figure.text(_MARGIN, 0.15, "\n".join(footer), size=8, color="#666", **inches)
-
-    def axes_at(left: float, down: float, wide: float, tall: float) -> Axes:
-        return figure.add_axes(
-            (left / _WIDTH, 1 - (down + tall) / height, wide / _WIDTH, tall / height)
-        )
-
-    grid = Grid.covering(picture.bounds, max(east - west, north - south) / _CELLS, MERCATOR)
+    wide, tall = picture.bounds[2:] - picture.bounds[:2]
+    panel = _PANEL * np.clip(tall / wide + 0.06, 0.4, 1.2)
+    figure, top = _captioned(picture, len(picture.views) * (panel + 1.1))
+    grid = Grid.covering(picture.bounds, max(wide, tall) / _CELLS, MERCATOR)
     bands = grid.estimates(picture.surface) if picture.surface else None
+    panels = []
     for i, view in enumerate(picture.views):
-        down = top + i * row
-        _legend(axes_at(_MARGIN, down + 0.25, 3.6, 0.11), view)
+        down = top + i * (panel + 1.1)
+        _legend(_axes(figure, _MARGIN, down + 0.2, 3.6, 0.11), view, picture.title)
         for side, pane in enumerate((view.left, view.right)):
-            axes = axes_at(_MARGIN + side * (_PANEL + _MARGIN), down + 1.05, _PANEL, panel_height)
-            _panel(axes, picture, view, pane)
+            axes = _axes(figure, _MARGIN + side * (_PANEL + _MARGIN), down + 1, _PANEL, panel)
             if bands is not None and pane.has_surface:
                 _surface(axes, picture, grid, _colours(bands[i], view.doubt or view.scale))
-            if side == 0:
-                _scale_bar(axes, picture)
-    figure.savefig(path, format="png", metadata={"Software": None})
+            _shapes(axes, picture, view, pane)
+            _dots(axes, pane, view.scale)
+            _frame(axes, picture, pane.heading)
+            panels.append((axes, pane.named))
+        _scale_bar(panels[-2][0], picture)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    for axes, named in panels:
+        _labels(axes, named, np.asarray(canvas.buffer_rgba()))
+    figure.savefig(path, format="png")
+
+
+def _captioned(picture: Picture, room: float) -> tuple[Figure, float]:
+    """A figure with its words and `room` between them, and how far down that room starts."""
+    options = picture.options
+    title, subtitle = textwrap.wrap(picture.title, 70), textwrap.wrap(options.subtitle or "", 135)
+    lines = (" ".join(picture.notes), f"Source: {options.source}" if options.source else "")
+    footer = [part for line in lines for part in textwrap.wrap(line, 170)]
+    below_title = 0.3 + 0.29 * len(title)
+    top = below_title + 0.1 + 0.19 * len(subtitle)
+    height = top + room + 0.15 * len(footer) + 0.15
+    figure = Figure(figsize=(_WIDTH, height))
+
+    def write(up: float, lines: list[str], **style: Any) -> None:
+        figure.text(_MARGIN, up, "\n".join(lines), transform=figure.dpi_scale_trans, **style)
+
+    write(height - 0.25, title, size=17, weight="bold", family="serif", va="top")
+    write(height - below_title, subtitle, size=10, color="#444", va="top")
+    write(0.15, footer, size=8, color="#666")
+    return figure, top
+
+
+def _axes(figure: Figure, left: float, down: float, wide: float, tall: float) -> Axes:
+    height = figure.get_figheight()
+    return figure.add_axes(
+        (left / _WIDTH, 1 - (down + tall) / height, wide / _WIDTH, tall / height)
+    )
 
 
 def _colours(values: Floats, scale: Scale) -> Floats:
@@ -73,93 +93,99 @@ def _colours(values: Floats, scale: Scale) -> Floats:
 
 
 def _outlines(shapes: np.ndarray) -> list[Outline]:
-    empty = Outline(np.empty((0, 2)))
-    oriented = shapely.orient_polygons(shapes)
-    return [empty if each.is_empty else patch_from_polygon(each).get_path() for each in oriented]
-
-
-def _panel(axes: Axes, picture: Picture, view: View, pane: Pane) -> None:
-    def draw(shapes: np.ndarray, zorder: int, **style: Any) -> None:
-        paths = PathCollection(_outlines(shapes), zorder=zorder, **{"facecolor": "none"} | style)
-        axes.add_collection(paths, autolim=False)
-
-    draw(picture.land.geometry, 0, edgecolor="#8a8a8a", linewidth=0.9)
-    draw(picture.land.geometry, 0, facecolor="#f6f5f2", linewidth=0)
-    if areas := picture.areas:
-        if pane.fills is not None:
-            draw(
-                areas.geometry,
-                1,
-                facecolor=_colours(pane.fills, view.scale),
-                edgecolor="face",
-                linewidth=0.2,
-            )
-        if (pane.fills is not None or areas is picture.land) and len(areas.geometry) <= 1000:
-            draw(areas.geometry, 3, edgecolor="#ffffff90", linewidth=0.4)
-        if view.filled is not None and pane is view.right:
-            draw(areas.geometry[view.filled], 3, **_HATCH)
-    if borders := picture.borders or (None if picture.land is areas else picture.land):
-        draw(borders.geometry, 3, edgecolor="#22222250", linewidth=0.35)
-    if pane is view.right and picture.ellipses:
-        draw(picture.ellipses.geometry, 4, edgecolor="#222", linewidth=0.6, linestyle="--")
-    if pane is view.right and picture.centres:
-        axes.scatter(*picture.centres[:2], 22, "#222", "D", edgecolor="w", linewidth=0.6, zorder=6)
-    _dots(axes, pane, view.scale)
-    (west, south), (east, north) = picture.bounds[:2], picture.bounds[2:]
-    wide, tall = axes.bbox.size
-    half = 0.51 * max((east - west) / wide, (north - south) / tall) * np.array([-1, 1])
-    axes.set(xlim=(west + east) / 2 + half * wide, ylim=(south + north) / 2 + half * tall)
-    axes.set_title(pane.heading, loc="left", size=10, weight="bold")
-    axes.plot([0, 1], [1, 1], c="#1c1c1c", lw=0.7, transform=axes.transAxes, clip_on=False)
-    axes.set_axis_off()
-    _labels(axes, picture.named)
+    rings = [shapely.get_rings(shapely.get_parts(each)) for each in shapely.orient_polygons(shapes)]
+    paths = ([Outline(shapely.get_coordinates(ring), closed=True) for ring in r] for r in rings)
+    return [Outline.make_compound_path(*each) for each in paths]
 
 
 def _surface(axes: Axes, picture: Picture, grid: Grid, colours: Floats) -> None:
-    extent = (grid.west, grid.west + grid.columns * grid.cell, grid.north - grid.rows * grid.cell)
-    image = axes.imshow(colours, extent=(*extent, grid.north), aspect="auto", zorder=2)
-    image.set_clip_path(
-        Outline.make_compound_path(*_outlines(picture.land.geometry)), axes.transData
+    east, south = grid.west + grid.columns * grid.cell, grid.north - grid.rows * grid.cell
+    image = axes.imshow(
+        colours, extent=(grid.west, east, south, grid.north), aspect="auto", zorder=2
     )
+    land = Outline.make_compound_path(*_outlines(picture.land.geometry))
+    image.set_clip_path(land, axes.transData)
+
+
+def _shapes(axes: Axes, picture: Picture, view: View, pane: Pane) -> None:
+    def draw(shapes: np.ndarray, zorder: int, **style: Any) -> None:
+        axes.add_collection(
+            PathCollection(_outlines(shapes), zorder=zorder, **{"fc": "none"} | style)
+        )
+
+    draw(picture.land.geometry, 0, ec="#8a8a8a", lw=0.9)
+    draw(picture.land.geometry, 0, fc="#f6f5f2", lw=0)
+    if areas := picture.areas:
+        if pane.fills is not None:
+            draw(areas.geometry, 1, fc=_colours(pane.fills, view.scale), ec="face", lw=0.2)
+        if (pane.fills is not None or areas is picture.land) and len(areas.geometry) <= 1000:
+            draw(areas.geometry, 3, ec="#ffffff70" if pane.has_surface else "#ffffffc0", lw=0.35)
+        if view.filled is not None and pane is view.right:
+            draw(areas.geometry[view.filled], 3, **_HATCH)
+    if picture.borders:
+        draw(picture.borders.geometry, 3, ec="#22222248", lw=0.35)
+    if pane is view.right and picture.ellipses:
+        draw(picture.ellipses.geometry, 4, ec="#222", lw=0.6, ls="--")
+    if pane is view.right and picture.centres:
+        axes.scatter(*picture.centres[:2], s=16, c="#222", marker="D", ec="w", lw=0.6, zorder=6)
 
 
 def _dots(axes: Axes, pane: Pane, scale: Scale) -> None:
     on_colour = pane.has_surface or pane.fills is not None
-    if pane.dots is None or (on_colour and len(pane.dots.x) > FEW_DOTS / 5):
+    if pane.dots is None or (on_colour and len(pane.dots.x) > _MOST_DOTS_ON_COLOUR):
         return
-    coloured = pane.values is not None and not pane.dots_measure
-    colours = _colours(pane.values, scale) if coloured else "white"
-    size = np.clip(8000 / len(pane.dots.x), 2, 22)
-    ring = {"edgecolor": "#111111a0", "linewidth": 0.4 * (size > 4)}
-    axes.scatter(pane.dots.x, pane.dots.y, size, colours, zorder=5, **ring)
+    colours = "white" if pane.values is None or pane.dots_measure else _colours(pane.values, scale)
+    size = np.clip(8000 / (len(pane.dots.x) + 1), 2.5, 22)
+    ring = {"ec": "#111111a0", "lw": 0.4 * (size > 4)}
+    axes.scatter(pane.dots.x, pane.dots.y, s=size, c=colours, zorder=5, **ring)
 
 
-def _labels(axes: Axes, shapes: Shapes | None) -> None:
-    """Names of the largest shapes that have room for them."""
+def _frame(axes: Axes, picture: Picture, heading: str) -> None:
+    """Show the land, undistorted, under a heading and a rule."""
+    low, high = picture.bounds[:2], picture.bounds[2:]
+    half = 0.51 * ((high - low) / axes.bbox.size).max() * axes.bbox.size
+    x, y = np.c_[(low + high) / 2 - half, (low + high) / 2 + half]
+    axes.set(xlim=x, ylim=y)
+    axes.set_axis_off()
+    axes.text(0, 1, heading, size=10, weight="bold", va="bottom", transform=axes.transAxes)
+    rule = offset_copy(axes.transAxes, axes.get_figure(root=True), y=0.23)
+    axes.plot([0, 1], [1, 1], c="#1c1c1c", lw=0.7, transform=rule, clip_on=False)
+
+
+def _labels(axes: Axes, shapes: Shapes | None, drawn: np.ndarray) -> None:
+    """Names of the largest shapes that have room for them, in white where the map is dark."""
     if shapes is None or shapes.names is None:
         return
     pixels = np.sqrt(shapely.area(shapes.geometry)) * axes.bbox.width / np.ptp(axes.get_xlim())
-    places, taken = shapes.label_places(), list[Any]()
-    style = {"size": 6, "ha": "center", "va": "center", "zorder": 7}
-    halo = [withStroke(linewidth=1.5, foreground="#ffffffc0")]
-    for i in np.argsort(-np.nan_to_num(pixels))[:60]:
-        text = axes.text(*places[i], shapes.names[i], path_effects=halo, **style)
+    places, labels, taken = shapes.label_places(), shapes.labels(), list[Any]()
+    style = {"size": 6, "ha": "center", "va": "center", "zorder": 7, "textcoords": "offset points"}
+    style["xytext"] = (0, 0 if shapes.marks is None else 7)
+    for i in np.argsort(-pixels)[: min(60, np.count_nonzero(pixels))]:
+        text = axes.annotate(labels[i], places[i], **style)
         box = text.get_window_extent()
-        if not box.width < 1.25 * pixels[i] or box.padded(10).count_overlaps(taken):
+        is_inside = axes.bbox.contains(*box.min) and axes.bbox.contains(*box.max)
+        if box.width > 1.25 * pixels[i] or box.padded(10).count_overlaps(taken) or not is_inside:
             text.remove()
-        else:
-            taken.append(box)
+            continue
+        taken.append(box)
+        left, low, right, high = box.extents.astype(int)
+        is_dark = drawn[-high - 1 : -low, left : right + 1, :3].mean(axis=(0, 1)) @ _LUMA < 150
+        ink, halo = ("white", "#00000050") if is_dark else ("#1c1c1c", "#ffffff80")
+        text.set(color=ink, path_effects=[withStroke(linewidth=1.4, foreground=halo)])
 
 
-def _legend(axes: Axes, view: View) -> None:
+def _legend(axes: Axes, view: View, title: str) -> None:
     scale, swatches = view.scale, []
-    axes.set_title(scale.caption, loc="left", size=9, color="#444", pad=4)
+    axes.set_title(
+        scale.caption * (scale.caption != title), loc="left", size=9, color="#444", pad=4
+    )
     if scale.labels:
         axes.set_axis_off()
-        pairs = zip(scale.colours, scale.labels, strict=True)
-        swatches = [Patch(color=c, label=text) for c, text in pairs][
-            : MOST_SWATCHES * (len(scale.labels) <= MOST_SWATCHES)
-        ]
+        if scale.listed:
+            swatches = [
+                Patch(color=c, label=text)
+                for c, text in zip(scale.colours, scale.labels, strict=True)
+            ]
     else:
         axes.imshow(to_rgba_array(scale.colours)[None], extent=(0, 1, 0, 1), aspect="auto")
         axes.set_xticks(*zip(*scale.ticks, strict=True))

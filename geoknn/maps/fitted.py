@@ -10,7 +10,7 @@ from geoknn.columns import Floats
 from geoknn.errors import GeoKNNError
 from geoknn.jobs.grids import check_has_places, surroundings
 from geoknn.maps.options import MapOptions
-from geoknn.maps.picture import Dots, Shapes, borders_of, dots_of
+from geoknn.maps.picture import Dots, Picture, Shapes, borders_of, dots_of
 from geoknn.maps.plane import Plane
 from geoknn.places import Places
 from geoknn.points.schema import as_table
@@ -21,10 +21,9 @@ class Setting(NamedTuple):
 
     model: Any
     plane: Plane
-    land: Shapes
+    picture: Picture  # with no views yet
     known: Dots | None
     asked: Dots | None
-    notes: list[str]
 
     @property
     def has_surface(self) -> bool:
@@ -42,7 +41,8 @@ def setting_of(model: Any, X: Places, y: Any, at: Places | None, options: MapOpt
         raise GeoKNNError("X and y must be the rows that the model was fitted to.")
     lon, lat = model.training_.positions[:2]
     plane, notes = Plane(lon), list[str]()
-    land = borders_of(options, plane) or Shapes(plane.shapes(surroundings(lon, lat)))
+    borders = borders_of(options, plane)
+    land = borders or Shapes(plane.shapes(surroundings(lon, lat)))
 
     def locate(places: Places) -> tuple[Floats, Floats]:
         return model.schema_.places(as_table(places))[:2]
@@ -57,4 +57,4 @@ def setting_of(model: Any, X: Places, y: Any, at: Places | None, options: MapOpt
                 "Keep the points, or map a model by location alone."
             )
         notes.append("The model uses attributes as well as location, so it has no surface.")
-    return Setting(model, plane, land, known, asked, notes)
+    return Setting(model, plane, Picture(options, land, notes, borders=borders), known, asked)

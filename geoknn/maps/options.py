@@ -25,8 +25,8 @@ class MapOptions:
 
     Parameters
     ----------
-    title, source : str
-        The headline, and the credit line under the map.
+    title, subtitle, source : str
+        The headline, a line under it, and the credit line under the map.
     units : str, or one for each value
         "%" and currency signs go beside each number; other text goes in the legend's caption.
     scheme : str or list of numbers
@@ -52,6 +52,7 @@ class MapOptions:
     """
 
     title: str | None = None
+    subtitle: str | None = None
     units: str | Sequence[str] | None = None
     source: str | None = None
     scheme: str | Sequence[float] | None = None

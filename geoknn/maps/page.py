@@ -18,7 +18,7 @@ from geoknn.maps.options import MAP_EXTENSIONS
 from geoknn.maps.payload import payload
 from geoknn.maps.picture import Picture
 
-_SCRIPTS = ("data", "paint", "pane", "legend", "readout", "search", "page")
+_SCRIPTS = ("data", "paint", "names", "pane", "legend", "readout", "search", "page")
 
 
 class Page(folium.Map):
@@ -98,8 +98,8 @@ def _head() -> str:
 
     style, script = (Path(BASE_DIR, f"leaflet.{end}").read_text("utf-8") for end in ("css", "js"))
     style = re.sub(r"images/[\w-]+\.png", lambda found: image(found[0]), style)
-    marker = image("images/marker-icon-2x.png")
-    icons = {"iconUrl": marker, "iconRetinaUrl": marker, "shadowUrl": None}
+    marker, shadow = image("images/marker-icon-2x.png"), image("images/marker-shadow.png")
+    icons = {"iconUrl": marker, "iconRetinaUrl": marker, "shadowUrl": shadow}
     return asset("head.html").format(
         style=style + asset("page.css"),
         leaflet=script.partition("//# sourceMappingURL")[0],

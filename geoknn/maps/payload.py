@@ -12,10 +12,11 @@ import shapely
 from geoknn.columns import Floats
 from geoknn.maps.options import base_map
 from geoknn.maps.patches import CELLS, patches_of
-from geoknn.maps.picture import FEW_DOTS, Dots, Pane, Picture, Shapes, View
+from geoknn.maps.picture import Dots, Pane, Picture, Shapes, View, distinct
 
 Json = dict[str, Any]
 
+_ROLES = ("land", "areas", "borders", "ellipses")
 _DEFAULT_TILES = "Esri.WorldGrayCanvas"
 _MOST_CORNERS = 400_000
 _MOST_PATCHES = 36_000
@@ -28,16 +29,14 @@ def payload(picture: Picture) -> str:
     packer = _Packer(picture)
     content = {
         "title": picture.title,
+        "subtitle": options.subtitle,
         "source": options.source,
         "notes": picture.notes,
         "tiles": base_map(options.tiles or _DEFAULT_TILES) | {"shown": bool(options.tiles)},
         "origin": [west, north],
         "extent": [east - west, north - south],
-        "fewDots": FEW_DOTS,
-        "land": None if picture.land is picture.areas else packer.shapes(picture.land),
-        "areas": packer.shapes(picture.areas),
-        "borders": None if picture.borders is picture.land else packer.shapes(picture.borders),
-        "ellipses": packer.shapes(picture.ellipses),
+        "shapes": [packer.shapes(shapes) for shapes in packer.all_shapes],
+        "roles": {role: _place_in(packer.all_shapes, getattr(picture, role)) for role in _ROLES},
         "centres": picture.centres and packer.dots(picture.centres),
         "dots": [packer.dots(dots) for dots in picture.dots],
         "views": [packer.view(view) for view in picture.views],
@@ -56,16 +55,15 @@ class _Packer:
     """Packs the parts of one picture, to a precision that suits its size."""
 
     def __init__(self, picture: Picture) -> None:
-        self.picture = picture
+        self.all_dots = picture.dots
+        self.all_shapes = distinct(*(getattr(picture, role) for role in _ROLES))
         self.west, south, east, self.north = picture.bounds
         self.metres = float(np.clip(max(east - self.west, self.north - south) / 2**17, 0.01, 8))
 
     def dots(self, dots: Dots) -> Json:
         return self._places(dots.x, dots.y, min(self.metres, 1)) | {"names": _names(dots.names)}
 
-    def shapes(self, shapes: Shapes | None) -> Json | None:
-        if shapes is None:
-            return None
+    def shapes(self, shapes: Shapes) -> Json:
         geometry, tolerance = shapes.geometry, self.metres
         least = _MOST_CORNERS + 8 * shapely.get_num_geometries(geometry).sum()
         while shapely.get_num_coordinates(geometry).sum() > least and tolerance < 1e5:
@@ -81,6 +79,10 @@ class _Packer:
         }
         if shapes.names:
             packed["labels"] = self._places(*shapes.label_places().T, self.metres)
+            packed["labels"] |= {
+                "texts": _names(shapes.labels()),
+                "raised": shapes.marks is not None,
+            }
         return packed
 
     def view(self, view: View) -> Json:
@@ -101,9 +103,8 @@ class _Packer:
             "measure": pane.measure,
             "dotsMeasure": pane.dots_measure,
             "hasSurface": pane.has_surface,
-            "dots": next(
-                (i for i, dots in enumerate(self.picture.dots) if dots is pane.dots), None
-            ),
+            "dots": _place_in(self.all_dots, pane.dots),
+            "named": _place_in(self.all_shapes, pane.named),
             "fills": _numbers(pane.fills, step),
             "values": _numbers(pane.values, 0.001 if pane.dots_measure else step),
             "certainties": _numbers(pane.certainties),
@@ -111,6 +112,10 @@ class _Packer:
 
     def _places(self, x: Floats, y: Floats, step: float) -> Json:
         return {"x": _numbers(x - self.west, step), "y": _numbers(self.north - y, step)}
+
+
+def _place_in(parts: list[Any], part: object) -> int | None:
+    return next((i for i, each in enumerate(parts) if each is part), None)
 
 
 def _surface(picture: Picture) -> Json | None:
@@ -133,9 +138,10 @@ def _numbers(values: np.ndarray | None, step: float = 1) -> Json | None:
     """Numbers as multiples of `step`: the changes from one to the next, byte by byte, deflated."""
     if values is None:
         return None
+    step = max(step, float(np.fmax.reduce(np.abs(values), axis=None, initial=0)) / 2**50)
     steps = np.round(np.ravel(values) / step)
     known = np.isfinite(steps)
-    gap = steps[known].min(initial=np.inf) - 1 if known.any() else 0.0
+    gap = steps[known].min() - 1 if known.any() else 0.0
     changes = np.diff(np.where(known, steps - gap, 0).astype(np.int64), prepend=0)
     folded = ((changes << 1) ^ (changes >> 63)).astype("<u8")
     width = max(1, -(-int(folded.max(initial=0)).bit_length() // 8))

@@ -18,8 +18,6 @@ from geoknn.maps.scales import Scale
 from geoknn.places import Places, lonlat
 
 MOST_DOTS = 500_000
-FEW_DOTS = 5_000
-"""Over a surface, dots are drawn only when no more than this many are in view."""
 
 
 class Shapes(NamedTuple):
@@ -27,13 +25,29 @@ class Shapes(NamedTuple):
 
     geometry: np.ndarray
     names: list[str] | None = None
+    marks: Floats | None = None  # (n, 2): symbols to write the names over, or NaN
 
     def label_places(self) -> Floats:
-        """Where to write each name, as (n, 2): the centre if that is inside, else a point that is."""
-        centres = shapely.centroid(self.geometry)
-        outside = ~shapely.intersects(self.geometry, centres)
-        centres[outside] = shapely.point_on_surface(self.geometry[outside])
-        return shapely.bounds(centres)[:, :2]
+        """Where to write each name, as (n, 2): far from the edges, unless that would take long."""
+        places = shapely.point_on_surface(self.geometry)
+        some = ~shapely.is_empty(self.geometry) & (len(places) <= 2000)
+        tolerance = np.sqrt(shapely.area(self.geometry[some])) / 20
+        radii = shapely.maximum_inscribed_circle(self.geometry[some], tolerance)
+        places[some] = shapely.get_point(radii, 0)
+        found = shapely.bounds(places)[:, :2]
+        return found if self.marks is None else np.where(np.isnan(self.marks), found, self.marks)
+
+    def labels(self) -> list[str]:
+        """The names to write on the map, less words that begin or end them all.
+
+        >>> Shapes(None, ["Napa County", "Yolo County", "San Benito County"]).labels()
+        ['Napa', 'Yolo', 'San Benito']
+        """
+        words = [name.split(" ") for name in self.names or ()]
+        for end in (0, -1) if len(words) > 2 else ():
+            while min(map(len, words)) > 1 and len({each[end] for each in words}) == 1:
+                words = [each[1:] if end == 0 else each[:-1] for each in words]
+        return [" ".join(each) for each in words]
 
 
 class Dots(NamedTuple):
@@ -57,6 +71,7 @@ class Pane:
 
     heading: str
     measure: str
+    named: Shapes | None = None  # whose names are written on it
     fills: Floats | None = None  # one for each area
     has_surface: bool = False
     dots: Dots | None = None
@@ -88,32 +103,36 @@ class View:
 class Picture:
     """A whole map."""
 
-    title: str
     options: MapOptions
     land: Shapes  # what the surface is clipped to
-    views: list[View]
     notes: list[str]
+    views: list[View] = field(default_factory=list)
     areas: Shapes | None = None
     borders: Shapes | None = None
     surface: Surface | None = None  # a band for each view
     comparables: Comparables | None = None
     centres: Dots | None = None
     ellipses: Shapes | None = None
-    dots: list[Dots] = field(init=False)
-
-    def __post_init__(self) -> None:
-        panes = (self.views[0].left, self.views[0].right)
-        self.dots = list({id(pane.dots): pane.dots for pane in panes if pane.dots}.values())
 
     @property
-    def named(self) -> Shapes | None:
-        """The shapes whose names are written on the map."""
-        return next((s for s in (self.borders, self.areas, self.land) if s and s.names), None)
+    def title(self) -> str:
+        """The headline."""
+        return str(self.options.title or ", ".join(view.name for view in self.views))
+
+    @property
+    def dots(self) -> list[Dots]:
+        """Each set of the user's places, once."""
+        return distinct(self.views[0].left.dots, self.views[0].right.dots)
 
     @cached_property
     def bounds(self) -> Floats:
         """West, south, east and north of the land."""
         return shapely.total_bounds(self.land.geometry)
+
+
+def distinct(*parts: Any) -> list[Any]:
+    """The parts that exist, each once, as a picture can use one part in several roles."""
+    return list({id(part): part for part in parts if part is not None}.values())
 
 
 def dots_of(

@@ -28,11 +28,14 @@ class Plane:
     def shapes(self, shapes: np.ndarray) -> np.ndarray:
         """Polygons, each part moved as a whole, so that none is torn."""
         parts, owner = shapely.get_parts(shapes, return_index=True)
+        parts = shapely.segmentize(parts, 0.5)  # A side that is straight in degrees curves here.
         corners, part = shapely.get_coordinates(parts, return_index=True)
         turns = self._turns(shapely.bounds(parts)[:, ::2].mean(axis=1))
         moved = np.column_stack(self._project(corners[:, 0] + turns[part], corners[:, 1]))
         whole = np.full(len(shapes), shapely.MultiPolygon())
-        return shapely.multipolygons(shapely.set_coordinates(parts, moved), owner, out=whole)
+        return shapely.multipolygons(
+            shapely.set_coordinates(parts, moved), indices=owner, out=whole
+        )
 
     def _turns(self, lon: Floats) -> Floats:
         return 360 * np.round((self.centre - lon) / 360)

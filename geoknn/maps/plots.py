@@ -16,7 +16,9 @@ STYLE = {
     "text.usetex": False,
     "font.size": 9,
     "text.color": "#1c1c1c",
-    "savefig.dpi": 160,
+    "figure.dpi": 160,
+    "savefig.dpi": "figure",
+    "savefig.bbox": None,
     "savefig.facecolor": "white",
 }
 

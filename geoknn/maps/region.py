@@ -5,19 +5,19 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
-from geoknn.columns import Floats
 from geoknn.errors import notices_once
-from geoknn.jobs.grids import likeliest, polygons_of, surface_of
+from geoknn.jobs.grids import codes_of, likeliest, polygons_of, surface_of
+from geoknn.jobs.regions import regions as regions_of
 from geoknn.maps.fitted import Setting, setting_of
 from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
-from geoknn.maps.picture import Dots, Pane, Picture, Shapes, View, readable
+from geoknn.maps.picture import Dots, Pane, Shapes, View, names_in, readable
 from geoknn.maps.scales import doubt_scale, label_scale
-from geoknn.places import Places
-from geoknn.points.schema import as_table
+from geoknn.places import Places, lonlat
 
-ELLIPSE_LEVEL = 0.8
+_ELLIPSE_LEVEL = 0.8  # as the legend says
 
 
 @notices_once()
@@ -57,42 +57,35 @@ def region_map(
     """
     look = MapOptions.from_keywords(options)
     setting = setting_of(classifier, X, y, at, look)
-    model, plane, land, known, asked, notes = setting
+    model, plane, picture, known, asked = setting
     name, training = readable(getattr(y, "name", None) or "label"), model.training_
-    left = Pane("Labelled places", "Label", dots=known)
-    if known:
-        left.values = _codes(model, np.asarray(y))
-    right = Pane("Predicted", "Predicted", has_surface=setting.has_surface)
+    left = Pane("Labelled places", "Label", picture.borders, dots=known)
+    left.values = codes_of(model, y) if known else None
+    right = Pane("Predicted", "Predicted", picture.borders, has_surface=setting.has_surface)
     if asked or not setting.has_surface:
-        codes, shares = likeliest(model, pd.DataFrame(as_table(X if at is None else at))).T
+        codes, shares = likeliest(model, X if at is None else at).T
         right.dots, right.values, right.certainties = asked or known, codes, 100 * shares
     places = pd.DataFrame(np.column_stack(plane.points(*training.positions[:2])))
     middles = places.groupby(training.targets).median().to_numpy()
-    view = View(name, label_scale(model.classes_, middles, name, look.cmap), left, right)
-    picture = Picture(look.title or name, look, land, [view], notes)
-    if setting.has_surface:
-        _add_regions(picture, setting, regions)
+    picture.views = [View(name, label_scale(model.classes_, middles, name, look.cmap), left, right)]
     if hasattr(model, "centres_"):
-        picture.centres = Dots(
-            *plane.points(*model.centres_[["longitude", "latitude"]].to_numpy().T)
-        )
+        picture.centres = Dots(*plane.points(*lonlat(model.centres_)))
     if hasattr(model, "ellipses"):
-        picture.ellipses = Shapes(plane.shapes(model.ellipses(ELLIPSE_LEVEL).to_numpy()))
+        picture.ellipses = Shapes(plane.shapes(model.ellipses(_ELLIPSE_LEVEL).to_numpy()))
+    if setting.has_surface:
+        _add_regions(setting, regions_of(model, look.outline) if regions is None else regions)
     return Page(picture)
 
 
-def _add_regions(picture: Picture, setting: Setting, given: gpd.GeoDataFrame | None) -> None:
-    from geoknn.jobs.regions import regions
-
-    (view,), model = picture.views, setting.model
-    drawn = regions(model, picture.options.outline) if given is None else given
-    shapes = setting.plane.shapes(polygons_of(drawn, "regions"))
-    picture.areas = Shapes(shapes, [str(label) for label in drawn["label"]])
-    view.right.heading, view.right.fills = "Regions", _codes(model, drawn["label"].to_numpy())
-    view.doubt, surface = doubt_scale(), surface_of(model)
-    picture.surface = lambda lon, lat: 100 * surface(lon, lat)[:, 1:]
-
-
-def _codes(model: Any, labels: np.ndarray) -> Floats:
-    codes = pd.Index(model.classes_).get_indexer(labels)
-    return np.where(codes < 0, np.nan, codes)
+def _add_regions(setting: Setting, regions: gpd.GeoDataFrame) -> None:
+    model, plane, picture, *_ = setting
+    (view,), surface = picture.views, surface_of(model)
+    shapes = Shapes(plane.shapes(polygons_of(regions, "regions")), names_in(regions, "label"))
+    codes = codes_of(model, regions["label"])
+    if picture.centres:
+        marks = np.c_[picture.centres[:2]][np.nan_to_num(codes).astype(int)]
+        marks[~shapely.contains_xy(shapes.geometry, marks)] = np.nan
+        shapes = shapes._replace(marks=marks)
+    picture.land = picture.areas = view.right.named = shapes
+    view.right.heading, view.right.fills = "Regions", codes
+    view.doubt, picture.surface = doubt_scale(), lambda lon, lat: 100 * surface(lon, lat)[:, 1:]

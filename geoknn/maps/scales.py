@@ -14,15 +14,14 @@ from geoknn.columns import Floats, Integers
 from geoknn.maps.options import MapOptions
 
 NO_DATA = "#d4d4d4"
-MOST_SWATCHES = 16
 
-_SHADES = 96
+_SHADES = 128
 _MOST_CLASSIFIED = 1000
 _CURRENCIES = ("$", "€", "£", "¥", "₹")
-# Paul Tol's muted colours and two of his light ones, which colour-blind readers can tell apart.
+# After Paul Tol's palettes for colour-blind readers, with the most distinct first.
 LABEL_COLOURS = (
     *("#5aa9d6", "#ddbb55", "#cc6677", "#44aa99", "#5b4ea3", "#ee8866"),
-    *("#2f8a4c", "#aa4499", "#999933", "#882255", "#99ddff"),
+    *("#2f8a4c", "#aa4499", "#999933", "#882255", "#99ddff", "#8c6d4f"),
 )
 
 
@@ -35,6 +34,7 @@ class Scale:
     edges: list[float]
     ticks: list[tuple[float, str]] = field(default_factory=list)  # from 0 to 1 along the legend
     labels: list[str] = field(default_factory=list)  # what the values stand for, if not numbers
+    listed: bool = False  # whether the legend can list the labels, as each has its own colour
     decimals: int = 0
     prefix: str = ""
     suffix: str = ""
@@ -67,8 +67,9 @@ def number_scale(values: Floats, name: str, units: str, options: MapOptions) -> 
     low, high = options.value_range or _usual_range(values)
     prefix, suffix = units * (units in _CURRENCIES), units * (units in ("%", "‰", "°"))
     caption = f"{name}, {units}" if units and not prefix + suffix else name
-    decimals = max(0, -floor(log10((high - low) / 150)))
+    decimals = _decimals(values, high - low)
     scale = Scale(caption, [], [low, high], decimals=decimals, prefix=prefix, suffix=suffix)
+    scale = replace(scale, signed=bool(low < 0 < high))
     if options.scheme is None:
         edges, marks = np.linspace(low, high, _SHADES + 1), _round_numbers(low, high)
         marks = marks[(marks >= low - scale.span / 1e6) & (marks <= high + scale.span / 1e6)]
@@ -91,10 +92,9 @@ def difference_scale(differences: Floats, scale: Scale) -> Scale:
     reach = MaxNLocator(2, steps=[1, 2, 4, 5, 10]).tick_values(0, typical)[-1]
     caption = "Smoothed minus published" + ", in points" * (scale.suffix == "%")
     options = MapOptions(cmap="PuOr", value_range=(-reach, reach))
-    plain = number_scale(differences, caption, scale.prefix, options)
-    signed = replace(plain, signed=True, decimals=scale.decimals)
-    ticks = [(at, signed.written((2 * at - 1) * reach)) for at in (0, 0.25, 0.5, 0.75, 1)]
-    return replace(signed, ticks=ticks)
+    return replace(
+        number_scale(differences, caption, scale.prefix, options), decimals=scale.decimals
+    )
 
 
 def label_scale(labels: Sequence[object], centres: Floats, name: str, cmap: str | None) -> Scale:
@@ -109,7 +109,8 @@ def label_scale(labels: Sequence[object], centres: Floats, name: str, cmap: str 
         clearance[:, choice] = np.fmin(clearance[:, choice], np.hypot(*(centres - centres[i]).T))
         colours.append(palette[choice])
     edges = (np.arange(count + 1) - 0.5).tolist()
-    return Scale(name, colours, edges, labels=[str(label) for label in labels])
+    listed = count <= min(len(palette), 20)
+    return Scale(name, colours, edges, labels=[str(label) for label in labels], listed=listed)
 
 
 def doubt_scale() -> Scale:
@@ -132,6 +133,13 @@ def _usual_range(values: Floats) -> tuple[float, float]:
     # An end that barely passes a round number stops there.
     first, last = np.floor(low / step + 0.1), np.ceil(high / step - 0.1)
     return float(first * step), float(last * step)
+
+
+def _decimals(values: Floats, span: float) -> int:
+    """Enough to tell shades apart, and to give three digits to typical values among skewed."""
+    sizes = np.abs(values[values != 0])
+    typical = np.clip(np.median(sizes) if len(sizes) else span, span / 1000, span / 1.5)
+    return int(np.clip(2 - floor(log10(typical)), 0, 20))
 
 
 def _round_numbers(low: float, high: float) -> Floats:

@@ -28,15 +28,13 @@ async function inflate({ deflated, width, step, gap }) {
   return values;
 }
 
-/** Polygons as {index, name, size, rings, box, path, label}. */
-function shapesOf(packed) {
-  if (!packed) return null;
-  const { count, x, y, ringEnds, ringOwners, sizes, names, labels } = packed;
+/** Polygons as {index, name, size, label, rings, box, path}. */
+function shapesOf({ count, x, y, ringEnds, ringOwners, sizes, names, labels }) {
   const shapes = Array.from({ length: count }, (_, index) => ({
     index,
     name: names?.[index],
     size: sizes[index],
-    label: labels && [labels.x[index], labels.y[index]],
+    label: labels && { x: labels.x[index], y: labels.y[index], text: labels.texts[index], raised: labels.raised },
     rings: [],
     box: [Infinity, Infinity, -Infinity, -Infinity],
     path: new Path2D(),

@@ -1,7 +1,5 @@
 // The legend, and the writing of numbers.
 
-const MOST_SWATCHES = 16;
-
 /** An element. Text among the children stays text. */
 function element(tag, className, children = [], style = {}) {
   const made = document.createElement(tag);
@@ -35,12 +33,12 @@ function ramp({ colours, ticks }) {
   return [element("div", "ramp", [], { backgroundImage }), element("div", "ticks", marks)];
 }
 
-function key(scale, className = "") {
-  const { caption, labels, colours } = scale;
-  if (labels.length > MOST_SWATCHES) return `${caption}: ${labels.length} labels. Point to read one.`;
+function key(scale, title, className = "") {
+  const { caption, labels, colours, listed } = scale;
+  if (labels.length && !listed) return element("div", "swatches", [`${labels.length} labels share the colours`]);
   const swatches = labels.map((label, i) => swatch(label, "", colours[i]));
   const body = labels.length ? [element("div", "swatches", swatches)] : ramp(scale);
-  return element("div", `key ${className}`, [element("div", "caption", [caption]), ...body]);
+  return element("div", `key ${className}`, [element("div", "caption", caption === title ? [] : [caption]), ...body]);
 }
 
 function showLegend(legend, data, { view, difference }) {
@@ -48,12 +46,12 @@ function showLegend(legend, data, { view, difference }) {
     view.hasGaps && swatch("No data", "", NO_DATA),
     view.filled.length && swatch("Estimated from neighbours", "filled"),
     data.centres && swatch("Centre", "centre"),
-    data.ellipses && swatch("80% ellipse", "ellipse"),
+    data.roles.ellipses !== null && swatch("80% ellipse", "ellipse"),
   ].filter(Boolean);
   const parts = [
-    key(view.scale),
+    key(view.scale, data.title),
     difference && key(view.difference),
-    view.doubt && key(view.doubt, "doubt"),
+    view.doubt && key(view.doubt, null, "doubt"),
     symbols.length && element("div", "swatches", symbols),
   ];
   legend.replaceChildren(...parts.filter(Boolean));

@@ -10,6 +10,7 @@ function open(root) {
   const data = JSON.parse(find("script").textContent);
   const state = { band: 0, view: data.views[0], difference: false };
   find("h1").textContent = data.title;
+  find(".subtitle").textContent = data.subtitle;
   find(".tiles").checked = data.tiles.shown;
   find(".difference").checked = false;
   find(".difference").parentNode.hidden = !state.view.difference;
@@ -28,8 +29,8 @@ function open(root) {
 
 function draw(root, panes, data, state) {
   const find = (selector) => root.querySelector(selector);
-  for (const name of ["areas", "land", "borders", "ellipses"]) data[name] = shapesOf(data[name]);
-  data.land ??= data.areas;
+  data.shapes = data.shapes.map(shapesOf);
+  for (const role in data.roles) data[role] = data.shapes[data.roles[role]];
   data.surface &&= new Surface(data.surface);
   const readout = new Readout(find(".readout"), panes, data, state);
   const update = () => {
@@ -45,7 +46,7 @@ function draw(root, panes, data, state) {
   const named = panes.findLast(({ side }) => data.dots[state.view.panes[side].dots]?.names);
   const dots = named && data.dots[state.view.panes[named.side].dots];
   offerSearch(find(".search"), dots, (dot) => {
-    const zoom = Math.max(named.map.getZoom(), Math.min(named.wholeZoom + 5, 17));
+    const zoom = Math.max(named.map.getZoom(), Math.min(named.wholeZoom + 4, 17));
     named.map.setView(named.toLatLng(dots.x[dot], dots.y[dot]), zoom, { animate: false });
     readout.show((readout.pinned = readout.dotSpot(named, dots, dot)));
   });
@@ -68,10 +69,10 @@ function keepInView(panes) {
   new ResizeObserver(fit).observe(map.getContainer());
 }
 
-function showBaseMap(root, panes, { tiles, source, notes }) {
+function showBaseMap(root, panes, { tiles, source, notes, comparables }) {
   const shown = root.querySelector(".tiles").checked;
   panes.forEach((pane) => (shown ? pane.tiles.addTo(pane.map) : pane.tiles.remove()));
   const credits = [source && `Source: ${source}`, shown && tiles.credit && `Base map: ${tiles.credit}`];
-  const lines = [notes.join(" "), credits.filter(Boolean).join(" · ")];
+  const lines = [[...notes, comparables && "Click an estimated place for its comparables."].join(" "), credits.filter(Boolean).join(" · ")];
   root.querySelector("footer").replaceChildren(...lines.map((line) => element("div", "", [line])));
 }

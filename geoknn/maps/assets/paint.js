@@ -1,8 +1,9 @@
-// Painting one pane. `frame` is what a canvas covers: its box in metres, and metres a pixel.
+// Painting one pane. `frame` is what a canvas covers: its box in metres, metres a pixel, and
+// the margin of pixels that lies outside the pane.
 
 const NO_DATA = "#d4d4d4";
 const BARE_LAND = "#f6f5f2";
-const MOST_LABELS = 45;
+const FEW_DOTS = 2000; // a list this short shows at every zoom; a longer one, once it has room
 
 /** A function from a value to its position among a scale's colours, quick for runs of like values. */
 function shader({ edges }) {
@@ -53,7 +54,7 @@ class Painter {
     const valueOf = subtract ? (i) => pane.values[i] - left.values?.[i] : (i) => pane.values[i];
     const dotted = pane.dots !== null && this.dots(pane, valueOf, scale);
     if (side === 1 && data.centres) this.centres(data.centres);
-    this.labels([data.borders, data.areas, data.land].find((shapes) => shapes?.[0].label) ?? []);
+    writeNames(this, this.visible(data.shapes[pane.named]));
     return dotted;
   }
 
@@ -166,8 +167,8 @@ class Painter {
       if (context.globalAlpha) this.stroke(path, "#fff", 0.8);
     }
     context.globalAlpha = 0.3;
-    const borders = data.borders ?? (data.land === data.areas && (pane.fills || pane.hasSurface) ? [] : data.land);
-    this.stroke(this.joined(this.visible(borders)), "#222", 0.7);
+    const bare = !pane.fills && !pane.hasSurface;
+    this.stroke(this.joined(this.visible(data.borders ?? (bare ? data.areas : null))), "#222", 0.7);
     context.globalAlpha = 1;
     if (!pane.fills || !data.ellipses) return;
     context.setLineDash([4 * metres, 3 * metres]);
@@ -175,22 +176,31 @@ class Painter {
   }
 
   dots(pane, valueOf, scale) {
-    const { context, box, data } = this;
+    const { context, box, data, width, height } = this;
     const { x, y } = data.dots[pane.dots];
     const shown = [];
     for (let i = 0; i < x.length; i++) {
       if (x[i] > box[0] && x[i] < box[2] && y[i] > box[1] && y[i] < box[3]) shown.push(i);
     }
+    const [wide, tall] = data.extent.map((metres) => metres / this.metres);
+    const room = Math.sqrt((Math.min(width, wide) * Math.min(height, tall)) / (shown.length + 1));
     const onColour = pane.fills || pane.hasSurface;
-    if (onColour && shown.length > data.fewDots) return false;
-    const room = Math.sqrt((this.width * this.height) / (shown.length + 1));
-    const radius = Math.min(Math.max(room / (onColour ? 8 : 5), 1.2), 4.5);
+    const many = x.length > FEW_DOTS;
+    if (onColour && many && (room < 4.2 || shown.length > 0.6 * x.length)) return false;
+    const plain = !pane.values || pane.dotsMeasure;
+    if (onColour && many && !plain) {
+      // The dots take over from what is under them, which has their own colour.
+      context.fillStyle = "#ffffffb8";
+      context.fillRect(0, 0, width, height);
+    }
+    const radius = Math.min(Math.max(room / (onColour && many ? 3.6 : 5.5), 1.3), 4.5);
+    const ringed = radius > 2.2 || !many;
     const colour = colourer(scale);
-    context.strokeStyle = onColour ? "#111111a0" : "#11111160";
+    context.strokeStyle = many ? "#11111150" : "#111111b0";
     context.lineWidth = Math.min(radius / 4, 0.9);
     for (const i of shown) {
       const [left, top] = this.pixel(x[i], y[i]);
-      context.fillStyle = pane.values && !pane.dotsMeasure ? colour(valueOf(i)) : "#fff";
+      context.fillStyle = plain ? "#fff" : colour(valueOf(i));
       if (shown.length > 50000) {
         context.fillRect(left - 0.8, top - 0.8, 1.6, 1.6);
         continue;
@@ -198,7 +208,7 @@ class Painter {
       context.beginPath();
       context.arc(left, top, radius, 0, 2 * Math.PI);
       context.fill();
-      if (onColour || radius > 2) context.stroke();
+      if (ringed) context.stroke();
     }
     return true;
   }
@@ -210,24 +220,5 @@ class Painter {
       this.fill(diamond, "#222");
       this.context.stroke(diamond);
     });
-  }
-
-  /** Names of the largest shapes that have room for them. */
-  labels(shapes) {
-    const { context, metres } = this;
-    const taken = [];
-    context.font = '11px -apple-system, "Segoe UI", "Helvetica Neue", Arial, sans-serif';
-    Object.assign(context, { textAlign: "center", textBaseline: "middle", lineJoin: "round" });
-    Object.assign(context, { strokeStyle: "#ffffffc0", fillStyle: "#1c1c1c", lineWidth: 2.5 });
-    const roomy = this.visible(shapes).filter(({ name, size }) => name && size > 30 * metres);
-    for (const { name, size, label } of roomy.sort((a, b) => b.size - a.size)) {
-      const [x, y] = this.pixel(...label);
-      const half = context.measureText(name).width / 2;
-      const box = [x - half - 7, y - 14, x + half + 7, y + 14];
-      if (half > (0.62 * size) / metres || taken.some((other) => overlap(other, box))) continue;
-      context.strokeText(name, x, y);
-      context.fillText(name, x, y);
-      if (taken.push(box) === MOST_LABELS) break;
-    }
   }
 }

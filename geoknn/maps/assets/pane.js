@@ -2,6 +2,11 @@
 
 /** Leaflet's canvas renderer, for its handling of zooms and pixel density, with our painting. */
 const Picture = L.Canvas.extend({
+  getEvents() {
+    // Not "viewreset", which would paint a second time and then shift the canvas by half a pixel.
+    return { zoom: this._onZoom, zoomanim: this._onAnimZoom, moveend: this._update };
+  },
+
   _draw() {
     const { min } = this._bounds;
     this._ctx.save();
@@ -11,6 +16,7 @@ const Picture = L.Canvas.extend({
   },
 });
 
+const PADDING = 0.1; // how far the canvas runs past the pane, for dragging
 const EQUATOR = 2 * Math.PI * L.Projection.SphericalMercator.R;
 
 class Pane {
@@ -55,13 +61,14 @@ class Pane {
       const { x, y } = corner.multiplyBy(metres);
       const [west, north] = [x - EQUATOR / 2 - data.origin[0], y - EQUATOR / 2 + data.origin[1]];
       const box = [west, north, west + size.x * metres, north + size.y * metres];
-      if (size.x && size.y) this.dotted = new Painter(context, { box, metres }, data).paint(this.side, state);
+      const frame = { box, metres, margin: size.multiplyBy(PADDING / (1 + 2 * PADDING)) };
+      if (size.x && size.y) this.dotted = new Painter(context, frame, data).paint(this.side, state);
     };
     const heading = state.view.panes[this.side].heading;
     const subtracting = state.difference && this.side === 1;
     this.section.querySelector("h2").textContent = subtracting ? "Smoothed minus published" : heading;
     this.picture?.remove();
-    this.picture = new Picture({ pane: "picture", padding: 0.1, paint }).addTo(this.map);
+    this.picture = new Picture({ pane: "picture", padding: PADDING, paint }).addTo(this.map);
   }
 }
 

@@ -4,6 +4,12 @@ const REACH = 8; // pixels within which a dot is pointed at
 
 const row = (name, value) => element("div", "row", [element("span", "", [name]), element("b", "", [value])]);
 
+/** A value from the surface, without the digits that interpolation cannot vouch for. */
+function roughly(value, { edges }) {
+  const step = 10 ** Math.floor(Math.log10((edges.at(-1) - edges[0]) / 400));
+  return Math.round(value / step) * step;
+}
+
 class Readout {
   constructor(box, panes, data, state) {
     Object.assign(this, { box, panes, data, state, pinned: null });
@@ -51,9 +57,8 @@ class Readout {
     const { data, state } = this;
     const { panes, scale, doubt, filled, difference } = state.view;
     const area = shapeAt(data.areas, x, y);
-    const around = shapeAt(data.borders ?? data.land, x, y);
-    const names = [dots?.names?.[dot], doubt ? null : area?.name, around === area ? null : around?.name];
-    const onSurface = data.surface && around ? data.surface.at(state.band, x, y) : NaN;
+    const names = [dots?.names?.[dot], !doubt && area?.name, shapeAt(data.borders, x, y)?.name];
+    const onSurface = roughly(data.surface?.at(state.band, x, y), doubt ?? scale);
     const atDot = (pane, values) => (dots && data.dots[pane.dots] === dots ? values?.[dot] : undefined);
     const values = panes.map((pane) => {
       const exact = pane.dotsMeasure ? undefined : atDot(pane, pane.values);
@@ -62,7 +67,7 @@ class Readout {
     const share = panes[1].dotsMeasure && atDot(panes[1], panes[1].values);
     const certainty = atDot(panes[1], panes[1].certainties) ?? (doubt && onSurface);
     return [
-      ...names.filter(Boolean).map((name) => element("div", "name", [name])),
+      ...[...new Set(names)].filter(Boolean).map((name) => element("div", "name", [name])),
       ...panes.map(({ measure }, side) => values[side] !== null && row(measure, written(values[side], scale))),
       state.difference && row("Difference", written(values[1] - values[0], difference)),
       Number.isFinite(share) && row(panes[1].dotsMeasure, written(share, { decimals: 3 })),

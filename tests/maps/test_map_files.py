@@ -1,0 +1,187 @@
+"""What goes into a page or a figure, checked without a browser."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from map_examples import AWKWARD, strip
+from matplotlib.colors import to_rgb
+from PIL import Image
+
+import geoknn
+from geoknn import GeoKNNError, GeoKNNWarning
+from geoknn.maps import demo, picture
+from geoknn.maps.options import SCHEMES, MapOptions, base_map
+from geoknn.maps.patches import CELLS, patches_of
+from geoknn.maps.plane import Plane
+from geoknn.maps.plots import plot_errors_by_k
+from geoknn.maps.scales import label_scale, number_scale
+
+HOMES = pd.DataFrame({"lon": [2.05, 2.15], "lat": 48.05, "door": ["Blue door", "Red door"]})
+
+
+def text_of(page):
+    return page.get_root().render()
+
+
+def scale_of(values, units="", **options):
+    return number_scale(np.array(values, dtype=float), "Value", units, MapOptions(**options))
+
+
+def test_only_the_columns_shown_are_in_the_page():
+    areas = strip([1, 2], name=["Ash", "Elm"], owner="Zebedee", seen=datetime.date(1987, 6, 5))
+    text = text_of(geoknn.compare_map(areas, "value", at=HOMES.assign(pin="Quux"), at_name="door"))
+    assert all(shown in text for shown in ("Ash", "Blue door"))
+    assert not any(hidden in text for hidden in ("Zebedee", "1987-06", "Quux", '"owner"', '"pin"'))
+
+
+def test_without_points_the_page_is_as_if_there_were_no_addresses():
+    areas = strip([1, 2])
+    private = geoknn.compare_map(areas, "value", at=HOMES, at_name="door", points=False)
+    bare = geoknn.compare_map(areas, "value")
+    assert geoknn.compare_map(areas, "value", at=HOMES).addresses == 2
+    assert private.addresses == 0
+    payloads = [text_of(page).partition("application/json")[2] for page in (private, bare)]
+    assert payloads[0].partition("</script>")[0] == payloads[1].partition("</script>")[0]
+
+
+def test_past_the_limit_the_page_keeps_the_surface_and_says_so(monkeypatch):
+    monkeypatch.setattr(picture, "MOST_DOTS", 1)
+    with pytest.warns(GeoKNNWarning, match="2 places are left out"):
+        page = geoknn.compare_map(strip([1, 2]), "value", at=HOMES)
+    assert page.addresses == 0
+    assert page.picture.views[0].right.has_surface
+    assert "2 places are left out" in text_of(page)
+
+
+def test_a_smoother_gives_its_parameters_and_keywords_override_them():
+    areas, smoother = strip([1, 9]), geoknn.AreaSmoother(bounds=(0, 20), n_neighbors=3)
+    page = geoknn.compare_map(areas, "value", at=HOMES, smoother=smoother, n_neighbors=30)
+    expected = geoknn.smooth(areas, "value", HOMES, bounds=(0, 20), n_neighbors=30)
+    assert page.picture.views[0].right.values.tolist() == expected.value_estimate.tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"titel": "x"}, "Did you mean 'title'"),
+        ({"scheme": "quantile"}, "Did you mean 'quantiles'"),
+        ({"scheme": [3, 1]}, "rising breaks"),
+        ({"value_range": (5, 5)}, "a low and a high end"),
+        ({"tiles": "Esri.WorldImagry"}, "Did you mean 'Esri.WorldImagery'"),
+        ({"tiles": "Thunderforest.Landscape"}, "needs a key"),
+        ({"outline": HOMES}, "outline must hold polygons"),
+        ({"at_name": "dor"}, "Did you mean 'door'"),
+        ({"area_name": "name"}, "no column 'name'"),
+        ({"units": ["%", "$"]}, "2 units for 1 value"),
+    ],
+)
+def test_wrong_options_are_refused_before_the_fit(options, message):
+    with pytest.raises(GeoKNNError, match=message):
+        geoknn.compare_map(strip(["not", "numbers"]), "value", at=HOMES, **options)
+
+
+def test_tiles_are_found_by_name():
+    assert base_map("openstreetmap") == base_map("OpenStreetMap.Mapnik")
+    assert "OpenStreetMap" in base_map("OpenStreetMap")["credit"]
+
+
+def test_a_wrong_extension_is_refused_and_nothing_is_written(tmp_path):
+    with pytest.raises(GeoKNNError, match=r"End its name in \.html"):
+        geoknn.compare_map(strip([1, 2]), "value").save(tmp_path / "map.csv")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("values", "units", "ticks"),
+    [
+        ([15_000, 500_001], "$", ["$0", "$100k", "$200k", "$300k", "$400k", "$500k"]),
+        ([-7.1, 0.5], "%", ["−8%", "−6%", "−4%", "−2%", "0%", "+2%"]),
+        ([0.001, 0.004], "", ["0.001", "0.0015", "0.002", "0.0025", "0.003", "0.0035", "0.004"]),
+        ([*range(100), 1e6], "", ["0", "20", "40", "60", "80", "≥100"]),
+        ([0, 0], "", ["0", "0.2", "0.4", "0.6", "0.8", "1"]),
+    ],
+)
+def test_legends_have_round_numbers(values, units, ticks):
+    assert [text for _, text in scale_of(values, units).ticks] == ticks
+
+
+def test_a_change_is_palest_at_zero_and_an_amount_darkens_as_it_rises():
+    def lightness(scale):
+        return np.array([to_rgb(colour) for colour in scale.colours]) @ [0.3, 0.59, 0.11]
+
+    change = scale_of([-8, 2])
+    assert change.edges[lightness(change).argmax()] == pytest.approx(0, abs=0.2)
+    assert (np.diff(lightness(scale_of([1, 9]))) <= 0).all()
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("values", [[5, 5], [0] * 50 + [1, 2, 3, 4, 5, 6], np.arange(3000) ** 2])
+def test_every_scheme_gives_rising_classes_that_cover_the_values(scheme, values):
+    edges = scale_of(values, scheme=scheme).edges
+    assert (np.diff(edges) > 0).all()
+    assert edges[0] <= min(values) <= max(values) <= edges[-1]
+
+
+def test_quantiles_hold_equal_numbers_and_breaks_are_used_as_given():
+    values = np.arange(100.0) ** 3
+    assert np.bincount(scale_of(values, scheme="Quantiles").shades(values)).tolist() == [20] * 5
+    assert scale_of([0, 9], scheme=[2, 5, 50]).edges == [0, 2, 5, 9]
+
+
+def test_neighbouring_labels_never_share_a_colour():
+    centres = np.array([*np.ndindex(12, 12)], dtype=float)
+    colours = np.reshape(label_scale(range(144), centres, "", None).colours, (12, 12))
+    assert (colours[1:] != colours[:-1]).all()
+    assert (colours[:, 1:] != colours[:, :-1]).all()
+
+
+def test_patches_are_fine_only_where_the_surface_bends():
+    def town(lon, lat):
+        return np.exp(-((lon - 3.1) ** 2 + (lat - 2.1) ** 2) / 0.03**2)[:, None]
+
+    land = Plane(np.zeros(1)).shapes(np.array([shapely.box(0, 0, 10, 10)]))
+    _, keys, values = patches_of(town, land, np.array([0.004]), most=5000)
+    assert len(keys) < 1200
+    assert values.max() > 0.99
+    assert (10 / 2.0 ** keys[:, 0] / CELLS).min() < 0.005
+    assert len(patches_of(town, land, np.array([1e-9]), most=1500).keys) <= 1500
+
+
+def test_the_figure_has_both_panels_and_takes_any_text(tmp_path):
+    areas = strip([0, 100], name=["$a$ _x", r"\frac{"])
+    page = geoknn.compare_map(areas, "value", title=" ".join(AWKWARD) + " $1 and $2^")
+    page.save(tmp_path / "map.PNG")
+    pixels = np.asarray(Image.open(tmp_path / "map.PNG").convert("RGB")) / 255
+    row, (view,) = pixels[len(pixels) * 3 // 4], page.picture.views
+    lowest, highest = (to_rgb(view.scale.colours[end]) for end in (0, -1))
+    found = row[(len(row) * np.array([0.1, 0.4, 0.56, 0.92])).astype(int)]
+    assert found == pytest.approx(np.array([lowest, highest] * 2), abs=0.06)
+
+
+def test_a_model_with_attributes_has_no_map_without_its_places():
+    homes = HOMES.assign(rooms=[2, 3])[["lon", "lat", "rooms"]]
+    model = geoknn.CentroidClassifier().fit(homes, ["a", "b"])
+    assert geoknn.region_map(model, homes, ["a", "b"]).picture.surface is None
+    with pytest.raises(GeoKNNError, match="no surface"):
+        geoknn.region_map(model, homes, ["a", "b"], points=False)
+
+
+def test_errors_by_k_are_plotted_with_their_best_k(tmp_path):
+    table = pd.DataFrame({"random": [3, 1, 2], "spatial": [5, 4, 3]}, index=[1, 4, 16])
+    plot_errors_by_k(table.rename_axis(columns="RMSE in $"), tmp_path / "k.svg")
+    text = (tmp_path / "k.svg").read_text()
+    assert all(part in text for part in ("random (best k = 4)", "best k = 16", "RMSE in $"))
+
+
+def test_the_demo_links_its_maps_and_reports_them(tmp_path, monkeypatch):
+    few = geoknn.datasets.load_california().sample(500, random_state=0)
+    monkeypatch.setattr(geoknn.datasets, "load_california", lambda: few)
+    lines = []
+    index = demo.write_demo(tmp_path / "new", report=lines.append)
+    others = {path.name for path in index.parent.iterdir()} - {"index.html"}
+    assert len(others) == 2 * len(lines) == 8
+    assert all(f'"{name}"' in index.read_text(encoding="utf-8") for name in others)
+    assert any("RMSE $" in line for line in lines)
