@@ -48,6 +48,12 @@ class Neighbours(NamedTuple):
         """For each entry, the position in `places` of the place that it belongs to."""
         return np.repeat(np.arange(len(self.places)), np.diff(self.starts))
 
+    def matrix(self, sites: int) -> "csr_array":
+        """The weights as a sparse (places, sites) array."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.weights, self.sites, self.starts), shape=(len(self.places), sites))
+
     def mean(self, entries: Floats) -> Floats:
         """Each place's weighted mean of one number for each entry."""
         return np.add.reduceat(self.weights * entries, self.starts[:-1])
@@ -90,6 +96,11 @@ class Sites:
 
     def __len__(self) -> int:
         return len(self.masses)
+
+    @cached_property
+    def mean_weight(self) -> float:
+        """The average row's weight."""
+        return float(self.weights.mean())
 
     @cached_property
     def site_of_row(self) -> Integers:

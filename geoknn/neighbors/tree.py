@@ -107,3 +107,12 @@ def _fill(tree: Tree, points: Floats, rows: Indices, starts: Integers) -> None:
             ]:
                 low, high = min(low, value), max(high, value)
             boxes[at, 0, axis], boxes[at, 1, axis] = low, high
+
+
+def neighbourhoods(points: Floats, size: int) -> Integers:
+    """A number for each Earth-centred point, shared by runs of about `size` close ones."""
+    order, cuts = spatial_order(points, np.full(3, np.inf), 1)
+    site_start = np.maximum.accumulate(np.where(cuts == SAME, 0, np.arange(len(order))))
+    numbers = np.empty(len(order), dtype=np.int64)
+    numbers[order] = site_start // size
+    return numbers
