@@ -104,6 +104,8 @@ def _choose_effects(
     if not described.any():
         return None, []
     attributes = [Attribute(name, table[name], addresses, mesh.centres.positions) for name in table]
+    # One that is the same all over each area could only bring back the choropleth.
+    attributes = [attribute for attribute in attributes if 0 < attribute.between_share < 0.999]
     contrasts = Kriging(mesh, described, population).contrasts()
     features = [attribute.means for attribute in attributes]
     choice = choose(contrasts, values, features, scattered(attributes, table, addresses))

@@ -1,7 +1,6 @@
 """What the areas' own figures say about the link and the attributes' slopes."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +57,12 @@ def choose(
             choices.append(Choice(link, by_attribute, evidence))
         return max(choices, key=_evidence)
 
-    path = [best_with([i for i, means in enumerate(features) if means.any()])]
+    path = [best_with(range(len(features)))]
     while used := list(path[-1].slopes):
-        path.append(max(map(best_with, combinations(used, len(used) - 1)), key=_evidence))
+        without = {i: best_with([other for other in used if other != i]).evidence for i in used}
+        # From a long list, several go at a time.
+        kept = sorted(used, key=without.__getitem__)[: -1 - len(used) // 8]
+        path.append(best_with(sorted(kept)))
     return max(reversed(path), key=_evidence)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from geoknn.areas.estimates import Reader
 from geoknn.areas.merging import Merging
 from geoknn.areas.model import AreaModel
-from geoknn.areas.options import Bounds, Options
+from geoknn.areas.options import Bounds, Options, as_list
 from geoknn.areas.outlines import PolygonAreas
 from geoknn.areas.shapes import geometries_of, is_polygon
 from geoknn.areas.support import Support
@@ -91,7 +91,9 @@ def _alternatives(chosen: AreaModel) -> dict[str, Options]:
     """The methods that the user's is compared with, all by location alone."""
     other = "centroids" if chosen.areal else "areal"
     plain = replace(chosen.options, attributes=None)
-    alternatives = {f"{chosen.method}, no attributes": plain} if chosen.attributes else {}
+    alternatives = (
+        {f"{chosen.method}, no attributes": plain} if as_list(chosen.options.attributes) else {}
+    )
     if isinstance(chosen.areas, PolygonAreas):
         alternatives[other] = replace(plain, method=other, n_neighbors="auto")
     return alternatives

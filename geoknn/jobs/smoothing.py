@@ -1,13 +1,12 @@
 """From a table of areas to new columns for a table of places."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, Literal
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from geoknn.areas.addresses import columns_of
 from geoknn.areas.estimates import Reader, refuse_if_none_estimated
 from geoknn.areas.model import STATUSES, AreaModel
 from geoknn.areas.options import Bounds, Options, as_list
@@ -121,22 +120,24 @@ def area_values(
 ) -> tuple[dict[str, Floats], Floats | None]:
     """The values by the names that results go under, and the population if there is one."""
     names = as_list(value)
+    if not all(isinstance(name, Hashable) for name in (population, per)):
+        raise GeoKNNError("population and per are names of the areas' columns, not arrays.")
     if not names:
         raise GeoKNNError("Name at least one column of the areas as the value.")
     if per is not None and population is not None:
         raise GeoKNNError("Pass per or population, not both: per is also the population.")
     if per is not None and options.kind == "count":
         raise GeoKNNError("per makes a rate, which is an average. Leave out per or kind='count'.")
-    table, weight = columns_of(areas, names, "areas"), population if per is None else per
-    values = {str(name): as_values(table[name], len(table), f"Column {name!r}") for name in names}
-    if weight is None:
+    if not isinstance(areas, pd.DataFrame):
+        raise GeoKNNError("The areas must be a table. Read a file with geoknn.read first.")
+    columns = [areas[find_column(areas.columns, name)] for name in names]
+    values = {str(c.name): as_values(c, len(c), f"Column {c.name!r}") for c in columns}
+    if population is None and per is None:
         return values, None
-    people = columns_of(areas, [weight], "areas")[weight] if isinstance(weight, str) else weight
-    people = as_weights(
-        people, len(table), f"Column {weight!r}" if isinstance(weight, str) else "population"
-    )
+    column = areas[find_column(areas.columns, population if per is None else per)]
+    people = as_weights(column, len(column), f"Column {column.name!r}")
     if per is not None:
-        values = {f"{name}_per_{per}": ratio(count, people) for name, count in values.items()}
+        values = {f"{name}_per_{column.name}": ratio(n, people) for name, n in values.items()}
     return values, people
 
 

@@ -39,6 +39,7 @@ def test_attributes_that_tell_nothing_change_nothing(homes, seed):
         "constant": 0.1,
         "empty": np.nan,
         "id": homes.index.astype(str),
+        "published": homes.groupby("home")["value"].transform("mean"),
     }
     homes = homes.assign(**useless)
     with pytest.warns(GeoKNNWarning, match="Unused.*'by_building', 'colour', 'constant'"):

@@ -1,0 +1,252 @@
+"""How true, fast and lean area smoothing is. Prints Markdown tables.
+
+    GEOKNN_DATA=... python -m benchmarks.downscaling [accuracy] [noise] [speed] [scaling]
+
+Fine units with a known value are dissolved into districts, and each method estimates the units
+from the districts alone. A score is its population-weighted RMSE over the district value's own.
+"""
+
+import os
+import resource
+import sys
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import NamedTuple
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+import geoknn
+from benchmarks.kernel_cache import use_fresh_kernel_cache
+
+NESTED = [
+    "paris_managers",
+    "paris_income",
+    "chicago_income",
+    "california_home_value",
+    "us_homicide",
+]
+POINTS_PER_UNIT = 12
+CELLS = 60_000
+
+
+class Case(NamedTuple):
+    """Districts with a `value`, and places with their unit's `truth`, `weight` and `raw` value."""
+
+    districts: gpd.GeoDataFrame
+    places: gpd.GeoDataFrame
+    attributes: list
+
+    @classmethod
+    def of(cls, outlines, places, attributes):
+        sums = places.assign(total=places.truth * places.weight).groupby("district")
+        sums = sums[["total", "weight"]].sum()
+        districts = gpd.GeoDataFrame(
+            {"value": sums.total / sums.weight, "population": sums.weight},
+            geometry=outlines[sums.index],
+        )
+        return cls(districts, places.assign(raw=places.district.map(districts.value)), attributes)
+
+    def score(self, estimates):
+        places = self.places.assign(estimate=estimates).groupby("unit")
+        units = places[["estimate", "raw", "truth", "weight"]].mean()
+        errors = units[["estimate", "raw"]].sub(units.truth, axis=0) ** 2
+        ours, raw = np.average(errors, weights=units.weight, axis=0)
+        return (ours / raw) ** 0.5
+
+
+def data(path):
+    return Path(os.environ["GEOKNN_DATA"], path)
+
+
+def nested(name):
+    units = gpd.read_parquet(data(f"nested/{name}.parquet"))
+    attributes = list(units.columns.drop(["district", "value", "population", "geometry"]))
+    peopled = units[units.population > 0]
+    places = peopled.set_geometry(peopled.sample_points(POINTS_PER_UNIT, rng=0)).explode()
+    places = places.rename(columns={"value": "truth"}).reset_index(names="unit")
+    places["weight"] = places.population / POINTS_PER_UNIT
+    return Case.of(units.dissolve("district").geometry, places, attributes)
+
+
+def points_in(outlines, points, value, weight, attributes):
+    """A case whose units are points."""
+    places = points.sjoin(gpd.GeoDataFrame(geometry=outlines.rename_axis("district")))
+    places = places.assign(truth=places[value], weight=places.get(weight, 1.0))
+    return Case.of(outlines, places.reset_index(names="unit"), attributes)
+
+
+def held_out():
+    """Cases that played no part in choosing the method or its defaults."""
+    sales = geoknn.read(data("points/king_county.csv")).to_crs(32610)
+    corners = np.unique(shapely.get_coordinates(sales.geometry) // 4000 * 4000, axis=0)
+    squares = gpd.GeoSeries(shapely.box(*corners.T, *(corners + 4000).T), crs=sales.crs)
+    known = ["sqft_living", "grade", "yr_built"]
+    yield "king_county_sales", points_in(squares, sales, "price", None, known)
+    blocks = geoknn.read(data("bundle/california_housing.csv"))
+    counties = geoknn.datasets.load_california_counties().geometry
+    known = ["median_income", "housing_median_age"]
+    yield (
+        "california_1990_value",
+        points_in(counties, blocks, "median_house_value", "population", known),
+    )
+
+
+def ours(case, support=True, **options):
+    districts, places = case.districts, case.places
+    smoother = geoknn.AreaSmoother(max_distance=None, **options)
+    given = {"support": places, "support_weight": "weight"} if support else {}
+    return smoother.fit(districts, districts.value, districts.population, **given).predict(places)
+
+
+def planar(districts):
+    """The districts on an equal-area plane, and the side of the grid's cells there."""
+    lon, lat = districts.to_crs(4326).total_bounds.reshape(2, 2).mean(axis=0)
+    districts = districts.to_crs(f"+proj=laea +lon_0={lon} +lat_0={lat}").reset_index(drop=True)
+    west, south, east, north = districts.total_bounds
+    return districts, ((east - west) * (north - south) / CELLS) ** 0.5
+
+
+def pycno_grid(districts, side, handle_null=True):
+    """tobler's pycnophylactic surface, with each district's value as the mean of its cells."""
+    from rasterio.features import rasterize
+    from rasterio.transform import from_origin
+    from tobler.pycno.pycno import pycno
+
+    west, south, east, north = districts.total_bounds
+    shape = int((north - south) / side), int((east - west) / side)
+    numbered = zip(districts.geometry, districts.index + 1, strict=True)
+    owners = rasterize(numbered, shape, transform=from_origin(west, north, side, side))
+    cells = np.bincount(owners.ravel(), minlength=len(districts) + 1)[1:]
+    totals = districts.assign(total=districts.value * cells)
+    return pycno(totals, "total", side, handle_null=handle_null, verbose=False)[:2]
+
+
+def tobler(case):
+    districts, side = planar(case.districts)
+    grid, transform = pycno_grid(districts, side)
+    column, row = ~transform * shapely.get_coordinates(case.places.to_crs(districts.crs).geometry).T
+    found = grid[
+        row.astype(int).clip(0, len(grid) - 1), column.astype(int).clip(0, grid.shape[1] - 1)
+    ]
+    # tobler reads a polygon's cells, so a place whose cell is off the map keeps the raw value.
+    return np.where(np.isnan(found), case.places.raw, found)
+
+
+def centroid_knn(case):
+    from sklearn.neighbors import KNeighborsRegressor
+
+    districts, _ = planar(case.districts)
+    centres = shapely.get_coordinates(districts.centroid)
+    places = shapely.get_coordinates(case.places.to_crs(districts.crs).geometry)
+    return KNeighborsRegressor(5).fit(centres, districts.value).predict(places)
+
+
+METHODS = {
+    "5 nearest centroids": centroid_knn,
+    "tobler pycno": tobler,
+    '`method="centroids"`': lambda case: ours(case, support=False, method="centroids"),
+    "Areal, no support": lambda case: ours(case, support=False),
+    "Areal": ours,
+    "Areal with attributes": lambda case: ours(case, attributes=case.attributes),
+}
+
+
+def accuracy():
+    for title, cases in (("Data", ((n, nested(n)) for n in NESTED)), ("Held out", held_out())):
+        scores = {name: [case.score(run(case)) for run in METHODS.values()] for name, case in cases}
+        scores["geometric mean"] = np.exp(np.log(list(scores.values())).mean(axis=0))
+        show(
+            [title, *METHODS], [[name, *(f"{s:.3f}" for s in row)] for name, row in scores.items()]
+        )
+
+
+def noise():
+    rows = []
+    for name in NESTED:
+        case = nested(name)
+        plain, changes = case.score(ours(case)), []
+        for seed in range(20):
+            draws = np.random.default_rng(seed).normal(size=(3, case.places.unit.max() + 1))
+            columns = dict(zip("abc", draws[:, case.places.unit], strict=True))
+            noisy = case._replace(places=case.places.assign(**columns))
+            changes.append(abs(case.score(ours(noisy, attributes=list(columns))) - plain))
+        rows.append([name, sum(change > 1e-9 for change in changes), f"{max(changes):.3f}"])
+    show(
+        ["Three noise attributes, 20 seeds", "Seeds that used any", "Largest change of score"], rows
+    )
+
+
+def speed():
+    rows = []
+    for name in ("paris_managers", "us_homicide"):
+        districts, side = planar(nested(name).districts)
+        west, south, east, north = districts.total_bounds
+        x, y = np.mgrid[west + side / 2 : east : side, south + side / 2 : north : side]
+        cells = gpd.GeoSeries.from_xy(x.ravel(), y.ravel(), crs=districts.crs)
+        case = Case(districts, cells, [])
+        ours_, default, bare = (
+            best_time(ours, case, False),
+            best_time(pycno_grid, districts, side, True, runs=1),
+            best_time(pycno_grid, districts, side, False, runs=1),
+        )
+        times = [f"{seconds:.2f} s" for seconds in (ours_, default, bare)]
+        rows.append([name, *times, f"{default / ours_:.0f}×"])
+    show([f"{CELLS:,} cells", "geoknn", "pycno", "pycno, `handle_null=False`", "Speed-up"], rows)
+
+
+def scaling():
+    rows = []
+    for count in (3500, 8750, 17_500, 35_000):
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            seconds, peak = fresh.submit(fit_communes, count).result()
+        rows.append(
+            [f"{count:,}", f"{seconds:.1f} s", f"{seconds / count * 1e3:.2f} ms", f"{peak:,.0f} MB"]
+        )
+    show(["Areas", "Fit", "Per area", "Peak memory of the process"], rows)
+
+
+def fit_communes(count):
+    """Time a fit on Voronoi cells of a French commune's size, with about 90 vertices each."""
+    rng, side = np.random.default_rng(0), 8 * (count / 35_000) ** 0.5
+    lon, lat = rng.uniform(0, side, (2, count))
+    cells = shapely.get_parts(
+        shapely.voronoi_polygons(shapely.multipoints(np.c_[lon, lat]), ordered=True)
+    )
+    areas = gpd.GeoSeries(
+        shapely.segmentize(cells & shapely.box(0, 0, side, side), 0.002), crs=4326
+    )
+    values = np.exp(np.sin(5 * lon) + np.cos(3 * lat) + rng.normal(0, 0.3, count))
+    geoknn.AreaSmoother().fit(areas[:50], values[:50])
+    seconds = best_time(
+        geoknn.AreaSmoother().fit, areas, values, rng.lognormal(6, 1.3, count), runs=1
+    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def best_time(work, *arguments, runs=3):
+    times = []
+    for _ in range(runs):
+        began = time.perf_counter()
+        work(*arguments)
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def show(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)
+
+
+if __name__ == "__main__":
+    use_fresh_kernel_cache()
+    warnings.simplefilter("ignore", geoknn.GeoKNNWarning)
+    parts = {part.__name__: part for part in (accuracy, noise, speed, scaling)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
