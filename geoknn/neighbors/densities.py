@@ -71,7 +71,7 @@ def vote(
         stack = np.empty(kernels.tree.height + 2, dtype=np.int64)
         room = new_lanes(asked.axes + 2), new_lanes(votes.costs.shape[1] + 2), stack
         places = points, attributes[batch], rows.astype(np.int64)
-        outputs = Votes(*(part[batch] for part in votes)), distances[batch]
+        outputs = votes.take(batch), distances[batch]
         _vote(kernels, rate, 0.0 if leave_out else -1.0, *places, *outputs, *room)
 
     sweep(asked._replace(attributes=np.nan_to_num(attributes)), kernels.tree, work, n_jobs)

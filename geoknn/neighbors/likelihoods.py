@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoknn.columns import Floats, Integers
+from geoknn.columns import Flags, Floats, Integers
+from geoknn.neighbors.geodesy import Point
 from geoknn.neighbors.lanes import (
     LANES,
     Lanes,
@@ -29,16 +30,15 @@ class Gaussians(NamedTuple):
     """Each class's cost: half a squared Mahalanobis distance, an offset, and its levels' costs.
 
     A point is Earth-centred x, y and z, then numbers, then rows of `level_costs`. A plane turns
-    its y and z into east and north, and x goes unused.
+    its y and z into east and north. An axis that does not count has only zeros in `whitening`,
+    and x is correlated with nothing.
     """
 
     planes: Floats  # (0, 1 or classes, 4, 3): origin, east, north and up
-    axes: Integers  # (d,): the parts of a point that count
-    means: Floats  # (classes, d)
-    whitening: Floats  # (classes, d, d), lower triangular
+    means: Floats  # (classes, 3 + numbers)
+    whitening: Floats  # (classes, 3 + numbers, 3 + numbers), lower triangular
     offsets: Floats  # (classes,)
     level_costs: Floats  # (levels, classes)
-    first_level: int  # where a point's levels start
 
 
 class Votes(NamedTuple):
@@ -56,45 +56,46 @@ class Votes(NamedTuple):
         tables = np.empty((probabilities, classes)), np.empty((costs, classes))
         return cls(np.empty(size, dtype=np.int64), np.empty(chances), *tables)
 
+    def take(self, rows: slice | Flags) -> "Votes":
+        """Some of the rows."""
+        parts: list[np.ndarray] = [part[rows] if len(part) else part for part in self]
+        return Votes(*parts)
+
 
 def vote(model: Gaussians, points: Floats, rows: Integers, votes: Votes) -> None:
     """Judge `points`, and write the results into the given rows of `votes`."""
-    sizes = points.shape[1], len(model.axes) + 3, len(model.offsets) + 2
-    _vote(model, points, rows, votes, *map(new_lanes, sizes))
+    _vote(model, points, rows, votes, new_lanes(points.shape[1]), new_lanes(len(model.offsets) + 2))
 
 
 @kernel
 def _vote(
-    model: Gaussians,
-    points: Floats,
-    rows: Integers,
-    votes: Votes,
-    packet: Floats,
-    apart: Floats,
-    costs: Floats,
+    model: Gaussians, points: Floats, rows: Integers, votes: Votes, packet: Floats, costs: Floats
 ) -> None:
-    planes, axes, means, whitening, offsets, level_costs, first_level = model
+    planes, means, whitening, offsets, level_costs = model
     for first in range(0, len(points), LANES):
-        for lane in range(LANES):
-            for axis in range(points.shape[1]):
+        for axis in range(points.shape[1]):
+            for lane in range(LANES):
                 packet[axis, lane] = points[min(first + lane, len(points) - 1), axis]
-        place = load(packet, 0), load(packet, 1), load(packet, 2)
+        place = x, y, z = load(packet, 0), load(packet, 1), load(packet, 2)
         for label in range(len(offsets)):
             if label < len(planes):
-                _flatten(place, planes[label], packet)
-            distance2 = splat(0)
-            for row in range(len(axes)):
-                store(apart, row, load(packet, axes[row]) - means[label, row])
-                whitened = splat(0)
-                for column in range(row + 1):
-                    whitened += whitening[label, row, column] * load(apart, column)
+                y, z = _flattened(place, planes[label])
+            mean, w = means[label], whitening[label]
+            # The place's axes are spelt out, which makes location alone three times as fast.
+            dx, dy, dz = x - mean[0], y - mean[1], z - mean[2]
+            u, v, t = w[0, 0] * dx, w[1, 1] * dy, w[2, 1] * dy + w[2, 2] * dz
+            distance2 = u * u + v * v + t * t
+            for row in range(3, len(mean)):
+                whitened = w[row, 1] * dy + w[row, 2] * dz
+                for column in range(3, row + 1):
+                    whitened += w[row, column] * (load(packet, column) - mean[column])
                 distance2 += whitened * whitened
             store(
                 costs,
                 label,
-                where(distance2 < _LARGEST, 0.5 * distance2, _LARGEST) + offsets[label],
+                offsets[label] + 0.5 * where(distance2 < _LARGEST, distance2, _LARGEST),
             )
-        for axis in range(first_level, points.shape[1]):
+        for axis in range(means.shape[1], points.shape[1]):
             for lane in range(LANES):
                 for label in range(len(offsets)):
                     costs[label, lane] += level_costs[int(packet[axis, lane]), label]
@@ -102,14 +103,13 @@ def _vote(
 
 
 @inlined
-def _flatten(place: tuple[Lanes, Lanes, Lanes], plane: Floats, packet: Floats) -> None:
+def _flattened(place: Point, plane: Floats) -> tuple[Lanes, Lanes]:
     """As `geoknn.points.planes.flattened`."""
     x, y, z = place[0] - plane[0, 0], place[1] - plane[0, 1], place[2] - plane[0, 2]
     east = x * plane[1, 0] + y * plane[1, 1] + z * plane[1, 2] + 1e-15
     north = x * plane[2, 0] + y * plane[2, 1] + z * plane[2, 2]
     stretch = sqrt((x * x + y * y + z * z) / (east * east + north * north))
-    store(packet, 1, east * stretch)
-    store(packet, 2, north * stretch)
+    return east * stretch, north * stretch
 
 
 @inlined

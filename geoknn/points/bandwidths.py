@@ -14,6 +14,7 @@ from geoknn.points.mixture import Mixture
 _NARROWEST, _WIDEST = -40, 0
 _IGNORED = 8  # wide enough for an axis to say nothing
 _LEANING = 2e-5  # error forgiven for each step wider, so that the smoothest of equals wins
+_FEW_AXES = 8  # past this, tuning each finely costs much and mostly fits noise
 _PAIRS = 4e8  # the most pairs of rows in one trial, roughly
 
 Steps = tuple[int, ...]
@@ -48,7 +49,8 @@ def choose_bandwidths(widest: Mixture, given: float | None, n_jobs: int | None) 
         return bandwidths((-4,) * len(spreads))
     steps = _together(error, len(spreads))
     free = range(given is not None or not has_places, len(spreads))
-    for stride in (4, 2, 1) if len(spreads) > 1 else (1,):
+    strides = (1,) if len(spreads) == 1 else (4, 2, 1) if len(spreads) <= _FEW_AXES else (4,)
+    for stride in strides:
         for axis in free:
             steps = _alone(error, steps, axis, stride)
     return bandwidths(steps)

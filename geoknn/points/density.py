@@ -100,7 +100,7 @@ class KernelDensityClassifier(GenerativeClassifier):
         """The log of each class's density at each row, (n, classes), before the priors."""
         asked, admitted = self._admit(X)
         asked, widths = self._in_use(asked), self._mixture.bandwidths[1:]
-        last_levels = np.max(self._mixture.positions.attributes, axis=0)
+        last_levels = self._mixture.positions.points()[:, 3:].max(axis=0)
         volumes = np.where(
             self._mixture.is_coded,
             1 + last_levels * np.exp(-0.5 / widths**2),

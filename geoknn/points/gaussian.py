@@ -1,76 +1,36 @@
 """Classifiers with one normal distribution a class: nearest centre, naive Bayes, LDA and QDA."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from itertools import cycle
 from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 import pyproj
 import shapely
 
 from geoknn.columns import Floats, as_values, find_column
 from geoknn.errors import GeoKNNError, check_choice, notices_once
 from geoknn.neighbors.likelihoods import Votes
-from geoknn.neighbors.positions import Positions
 from geoknn.places import WGS84, Coordinates, Places
 from geoknn.points.base import spread_over
-from geoknn.points.generative import GenerativeClassifier
 from geoknn.points.moments import (
     Columns,
     class_moments,
-    level_shares,
     members_of,
     overall_variances,
+    pooled,
     regularised,
     variances_of,
 )
-from geoknn.points.normals import Normals
-from geoknn.points.planes import flattened, lifted, lonlat_over, planes_over
+from geoknn.points.normals import NormalClassifier, Normals
+from geoknn.points.planes import flattened, lifted, planes_over
 
 _ONE_PLANE = 2.5e6  # metres from the middle, within which a plane bends lengths by under 2%
 _LEVEL_DOUBT = 0.02  # how far a class's levels lean to those of all rows, so that none is ruled out
 
 
-class _NormalClassifier(GenerativeClassifier):
-    _normals: Normals
-
-    def log_likelihood(self, X: Places) -> Floats:
-        """The log of each class's density at each row, (n, classes), before the priors."""
-        asked, admitted = self._admit(X)
-        votes = Votes.new(asked.size, len(self.classes_), "costs")
-        replace(self._normals, priors=np.ones(len(self.classes_))).judge(asked, votes, self.n_jobs)
-        return spread_over(admitted, -votes.costs)
-
-    def _judge(self, asked: Positions, votes: Votes) -> None:
-        self._normals.judge(asked, votes, self.n_jobs)
-
-    def _take_classes(self, X: Places, y: Any, sample_weight: Any) -> tuple[Columns, Floats]:
-        """Keep the rows. Returns the columns in use, and each row's point and numbers."""
-        self.training_ = self._take_labelled_rows(X, y, sample_weight)
-        points = self.training_.positions.points()
-        columns = Columns.of(self.schema_.attributes, points[:, 3:])
-        names = [self.schema_.names[column] for column in columns.numbers]
-        self.axes_ = ["east", "north"] * self.schema_.has_places + names
-        return columns, points[:, [0, 1, 2, *(3 + columns.numbers)]]
-
-    def _keep_centres(self, points: Floats, numbers: Floats) -> None:
-        index = pd.Index(self.classes_, name="label")
-        self.means_ = pd.DataFrame(numbers, index, self.axes_[2 * self.schema_.has_places :])
-        lon, lat = lonlat_over(points if self.schema_.has_places else points * np.nan)
-        self.centres_ = pd.DataFrame({"longitude": lon, "latitude": lat}, index)
-
-    def _level_shares(self, columns: Columns) -> list[tuple[Floats, Floats]]:
-        values = self.training_.positions.attributes
-        return (
-            []
-            if values is None
-            else [level_shares(values[:, column], self.training_) for column in columns.coded]
-        )
-
-
-class CentroidClassifier(_NormalClassifier):
+class CentroidClassifier(NormalClassifier):
     """Give each place the label of the nearest class centre.
 
     Probabilities are those of equally likely classes that share one round spread.
@@ -135,26 +95,16 @@ class CentroidClassifier(_NormalClassifier):
             for column, (shares, _) in zip(columns.coded, levels, strict=True)
         ]
 
-        pooled = np.average(
-            covariances, axis=0, weights=np.bincount(self.training_.targets, weights)
-        )
-        first = 1 if self.schema_.has_places else 3
-        within, whole = (
-            np.mean((variances * self._rates)[first:]) if self.axes_ else 1.0
-            for variances in (variances_of(pooled, 3), overall)
-        )
-        variance = regularised(np.full((1, 1, 1), within), np.array([whole or 1.0]), 0).item()
+        within = self._round_variance(variances_of(pooled(covariances, self.training_), 3), overall)
         used = slice(0 if self.schema_.has_places else 3, None)
-        covariance = np.diag(variance / self._rates[used])
         self._normals = Normals(
             columns,
             np.empty((0, 4, 3)),
             means[:, used],
-            np.tile(covariance, (len(means), 1, 1)),
+            np.tile(np.diag(within / self._rates[used]), (len(means), 1, 1)),
             self._priors("uniform"),
-            [distances2 / (2 * variance) for distances2 in self._level_distances2],
+            [distances2 / (2 * within) for distances2 in self._level_distances2],
         )
-        self._variance = variance
         return self
 
     def distances(self, X: Places) -> Floats:
@@ -169,11 +119,18 @@ class CentroidClassifier(_NormalClassifier):
                 known = ~np.isnan(codes := asked.attributes[:, column])
                 squares[known] += table[codes[known].astype(int)]
         if asked.lon is not None and asked.lat is not None:
-            ends = np.broadcast_arrays(
+            lon, lat, *centres = np.broadcast_arrays(
                 asked.lon[:, None], asked.lat[:, None], *self.centres_.to_numpy().T
             )
-            squares += pyproj.Geod(ellps="WGS84").inv(*ends)[2] ** 2
+            squares += pyproj.Geod(ellps="WGS84").inv(lon, lat, centres[0], centres[1])[2] ** 2
         return spread_over(admitted, np.sqrt(squares))
+
+    def _round_variance(self, within: Floats, overall: Floats) -> float:
+        """The one variance, in square metres, that every class has on every axis."""
+        if not self.axes_:
+            return 1.0
+        mean = np.vstack([within, overall])[:, -len(self.axes_) :] @ self._rates[-len(self.axes_) :]
+        return regularised(mean[:1, None, None], mean[1:], 0).item() / len(self.axes_)
 
     def _scales(
         self, columns: Columns, overall: Floats, levels: list[tuple[Floats, Floats]]
@@ -196,7 +153,7 @@ class CentroidClassifier(_NormalClassifier):
         return scales
 
 
-class GaussianClassifier(_NormalClassifier):
+class GaussianClassifier(NormalClassifier):
     """Model each class as a normal distribution over its place and numeric attributes.
 
     Parameters
@@ -255,12 +212,12 @@ class GaussianClassifier(_NormalClassifier):
         planes, place_axes = self._planes(points[:, :3], centres), 2 * self.schema_.has_places
         used = slice(3 - place_axes, None)
         overall = overall_variances(points, weights)[used]
-        for plane, rows in zip(planes, members if len(planes) > 1 else [slice(None)], strict=False):
+        for plane, rows in zip(cycle(planes), members):
             points[rows, 1:3] = flattened(points[rows, :3], plane)
 
         means, covariances = class_moments(points[:, used], weights, members)
         if self.covariance == "shared":
-            covariances[:] = np.average(covariances, axis=0, weights=self.priors_)
+            covariances[:] = pooled(covariances, self.training_)
         elif self.covariance == "diagonal":
             covariances *= np.eye(len(overall))
         self.covariances_ = regularised(covariances, overall, place_axes)

@@ -52,6 +52,7 @@ class GenerativeClassifier(PlaceClassifier):
 
     def _priors(self, priors: Any) -> Floats:
         """The classes' priors, summing to 1: as given, or else their shares of the weight."""
+        shares: np.ndarray
         if priors is None:
             shares = np.bincount(self.training_.targets, self.training_.weights)
         elif isinstance(priors, str) and priors == "uniform":

@@ -37,7 +37,7 @@ class Mixture:
             return
         far = vote(self._summary, asked, self.bandwidths[0], votes, n_jobs) > _TRUSTED
         if far.any():
-            again = Votes(*(part[far] if len(part) else part for part in votes))
+            again = votes.take(far)
             vote(self._kernels, asked.take(far), self.bandwidths[0], again, n_jobs)
             for part, exact in zip(votes, again, strict=True):
                 part[far[: len(part)]] = exact
@@ -70,7 +70,7 @@ class Mixture:
 
     def _rounded(self, asked: Positions) -> Positions:
         """Positions with their attributes in metres, so that the kernels are round."""
-        return asked._replace(attributes=asked.attributes * self._rates)
+        return asked._replace(attributes=np.asarray(asked.attributes) * self._rates)
 
     @cached_property
     def _rates(self) -> Floats:

@@ -67,6 +67,11 @@ def class_moments(
     return means, covariances
 
 
+def pooled(covariances: Floats, training: Training) -> Floats:
+    """The covariance within classes."""
+    return np.average(covariances, axis=0, weights=np.bincount(training.targets, training.weights))
+
+
 def variances_of(covariances: Floats, place_axes: int) -> Floats:
     """The diagonals, with a place's variance shared equally between east and north."""
     variances = np.diagonal(covariances, axis1=-2, axis2=-1).copy()

@@ -1,15 +1,24 @@
 """One normal distribution for each class, asked about rows that may have gaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from geoknn.columns import Flags, Floats, Integers
 from geoknn.neighbors.blocks import in_blocks
 from geoknn.neighbors.likelihoods import Gaussians, Votes, vote
 from geoknn.neighbors.positions import Positions
-from geoknn.points.moments import Columns
+from geoknn.places import Places
+from geoknn.points.base import spread_over
+from geoknn.points.generative import GenerativeClassifier
+from geoknn.points.moments import (
+    Columns,
+    level_shares,
+)
+from geoknn.points.planes import lonlat_over
 
 _BLOCK = 1 << 14  # places whose points stay in the processor's cache
 
@@ -35,17 +44,16 @@ class Normals:
         def work(block: slice) -> None:
             for first in range(block.start, block.stop, _BLOCK):
                 points = self._points(asked.take(slice(first, min(first + _BLOCK, block.stop))))
-                for gaps, rows in _by_gaps(np.isnan(points[:, 3 : self._complete.first_level])):
+                numbers = points[:, 3 : 3 + len(self.columns.numbers)]
+                patterns = _by_gaps(np.isnan(numbers))
+                numbers[np.isnan(numbers)] = 0
+                for gaps, rows in patterns:
                     model = self._without(gaps) if gaps.any() else self._complete
                     if bare:
-                        zero = {name: np.zeros_like(getattr(model, name)) for name in _EXTRAS}
-                        model = model._replace(**zero)
-                    vote(
-                        model,
-                        points if len(rows) == len(points) else points[rows],
-                        rows + first,
-                        votes,
-                    )
+                        model = model._replace(
+                            offsets=np.zeros_like(model.offsets), level_costs=0 * model.level_costs
+                        )
+                    vote(model, points[rows] if len(patterns) > 1 else points, rows + first, votes)
 
         in_blocks(work, asked.size, n_jobs, _BLOCK)
 
@@ -55,21 +63,17 @@ class Normals:
 
     def _without(self, gaps: Flags) -> Gaussians:
         """The classes' distributions over the axes that are not gaps."""
-        place_axes = self.means.shape[1] - len(gaps)
-        kept = np.flatnonzero(np.append(np.ones(place_axes, dtype=bool), ~gaps))
+        classes, width = len(self.priors), 3 + len(gaps)
+        unused = width - self.means.shape[1]
+        kept = np.flatnonzero(np.append(np.ones(3 - unused, dtype=bool), ~gaps))
         roots = np.linalg.cholesky(self.covariances[:, kept[:, None], kept])
-        offsets = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
+        means, whitening = np.zeros((classes, width)), np.zeros((classes, width, width))
+        means[:, unused:] = self.means
+        whitening[:, unused + kept[:, None], unused + kept] = np.linalg.inv(roots)
+        offsets = np.log(np.sqrt(2 * np.pi) * np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         with np.errstate(divide="ignore"):
-            offsets += len(kept) / 2 * np.log(2 * np.pi) - np.log(self.priors)
-        return Gaussians(
-            self.planes,
-            kept + 3 - place_axes,
-            self.means.take(kept, axis=1),
-            np.linalg.inv(roots),
-            offsets,
-            self._level_table,
-            3 + len(gaps),
-        )
+            offsets -= np.log(self.priors)
+        return Gaussians(self.planes, means, whitening, offsets, self._level_table)
 
     @cached_property
     def _level_table(self) -> Floats:
@@ -85,7 +89,43 @@ class Normals:
         return asked._replace(attributes=values).points()
 
 
-_EXTRAS = ("offsets", "level_costs")
+class NormalClassifier(GenerativeClassifier):
+    """What the centroid and Gaussian classifiers share."""
+
+    _normals: Normals
+
+    def log_likelihood(self, X: Places) -> Floats:
+        """The log of each class's density at each row, (n, classes), before the priors."""
+        asked, admitted = self._admit(X)
+        votes = Votes.new(asked.size, len(self.classes_), "costs")
+        replace(self._normals, priors=np.ones(len(self.classes_))).judge(asked, votes, self.n_jobs)
+        return spread_over(admitted, -votes.costs)
+
+    def _judge(self, asked: Positions, votes: Votes) -> None:
+        self._normals.judge(asked, votes, self.n_jobs)
+
+    def _take_classes(self, X: Places, y: Any, sample_weight: Any) -> tuple[Columns, Floats]:
+        """Keep the rows. Returns the columns in use, and each row's point and numbers."""
+        self.training_ = self._take_labelled_rows(X, y, sample_weight)
+        points = self.training_.positions.points()
+        columns = Columns.of(self.schema_.attributes, points[:, 3:])
+        names = [self.schema_.names[column] for column in columns.numbers]
+        self.axes_ = ["east", "north"] * self.schema_.has_places + names
+        return columns, points[:, [0, 1, 2, *(3 + columns.numbers)]]
+
+    def _keep_centres(self, points: Floats, numbers: Floats) -> None:
+        index = pd.Index(self.classes_, name="label")
+        self.means_ = pd.DataFrame(numbers, index, self.axes_[2 * self.schema_.has_places :])
+        lon, lat = lonlat_over(points if self.schema_.has_places else points * np.nan)
+        self.centres_ = pd.DataFrame({"longitude": lon, "latitude": lat}, index)
+
+    def _level_shares(self, columns: Columns) -> list[tuple[Floats, Floats]]:
+        values = self.training_.positions.attributes
+        return (
+            []
+            if values is None
+            else [level_shares(values[:, column], self.training_) for column in columns.coded]
+        )
 
 
 def _by_gaps(gaps: Flags) -> list[tuple[Flags, Integers]]:
