@@ -1,4 +1,4 @@
-"""The size and drawing time of each demo page: ``python -m benchmarks.pages``.
+"""The size, drawing time and read-out error of each demo page: ``python -m benchmarks.pages``.
 
 With ``--pictures maps``, also the screenshots that the README shows.
 """
@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import geopandas as gpd
+import numpy as np
+import pandas as pd
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
@@ -18,6 +21,10 @@ from benchmarks.kernel_cache import use_fresh_kernel_cache
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 WIDTH = 1280
 HEIGHTS = {"paris": 590, "paris_population": 590}
+POINT_AT_EACH = """places => places.map((place) => {
+  window[document.querySelector("main").id].fire("mousemove", { latlng: L.latLng(place) });
+  return document.querySelector(".readout:not([hidden]) .row:last-of-type b")?.textContent;
+})"""
 
 
 @contextmanager
@@ -56,19 +63,40 @@ def save_picture(browser, path, folder):
     tab.close()
 
 
+def read_out_errors(browser, path, picture, count=2000):
+    """How far the read-out is from the model, over the legend's range, in areas drawn at random."""
+    areas = gpd.GeoSeries(picture.areas.geometry, crs=3857).sample(
+        count, replace=True, random_state=0
+    )
+    lon, lat = areas.sample_points(1, rng=0).to_crs(4326).get_coordinates().to_numpy().T
+    tab, _ = drawn(browser, path)
+    texts = tab.evaluate(POINT_AT_EACH, np.c_[lat, lon].tolist())
+    tab.close()
+    shown = pd.to_numeric(pd.Series(texts).str.replace("−", "-").replace("[$%,+]", "", regex=True))
+    return (shown - picture.surface(lon.copy(), lat.copy())[:, 0]).abs() / picture.views[
+        0
+    ].scale.span
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pictures", type=Path, help="a folder for a screenshot of each page")
     pictures = parser.parse_args().pictures
     use_fresh_kernel_cache()
-    from geoknn.maps.demo import write_demo
+    from geoknn.errors import withheld_notices
+    from geoknn.maps.demo import MAPS
 
-    with TemporaryDirectory() as folder, offline_browser() as browser:
-        index = write_demo(folder, full=True, report=lambda line: None)
-        print("| Page | MB | Drawn in, s |\n| --- | --- | --- |")
-        for path in sorted(set(index.parent.glob("*.html")) - {index}):
-            megabytes = path.stat().st_size / 1e6
-            print(f"| {path.stem} | {megabytes:.2f} | {best_time(browser, path):.2f} |")
+    print("| Page | Places | MB | Drawn in, s | Read-out error: 99th percentile, largest |")
+    print("| --- | --- | --- | --- | --- |")
+    with TemporaryDirectory() as folder, offline_browser() as browser, withheld_notices():
+        for draw in MAPS:
+            page, path, error = draw(), Path(folder, f"{draw.__name__}.html"), ""
+            page.save(path)
+            if page.picture.views[0].difference:
+                errors = read_out_errors(browser, path, page.picture)
+                error = f"{errors.quantile(0.99):.2%}, {errors.max():.2%}"
+            size, seconds = path.stat().st_size / 1e6, best_time(browser, path)
+            print(f"| {path.stem} | {page.addresses:,} | {size:.2f} | {seconds:.2f} | {error} |")
             if pictures:
                 save_picture(browser, path, pictures)
 

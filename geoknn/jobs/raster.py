@@ -91,7 +91,7 @@ def _drawable(estimator: Any) -> tuple[Surface, list[str], np.ndarray]:
         _refuse_attributes(model.attributes)
         unit = " per km²" if model.addresses is None else " per unit of support"
         names = [name + unit * model.counts for name in model.names]
-        return lambda lon, lat: model.read(lon, lat).estimate, names, model.areas.shapes
+        return lambda lon, lat: model.read(lon, lat).estimate, names, np.asarray(model.areas.shapes)
     if not hasattr(estimator, "schema_"):
         raise GeoKNNError("A raster needs one of geoknn's models, fitted. Call fit first.")
     check_has_places(estimator)

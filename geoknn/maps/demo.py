@@ -38,7 +38,7 @@ def write_demo(
     except OSError as error:
         raise GeoKNNError(f"Cannot make the folder {folder}: {error.strerror}.") from error
     cards = []
-    for draw in [paris] * full + [paris_population, california, california_prices, bay_area]:
+    for draw in MAPS if full else MAPS[1:]:
         with withheld_notices():  # They are about our data, not the user's.
             page, name = draw(), draw.__name__
         page.save(folder / f"{name}.html")
@@ -66,7 +66,7 @@ def paris() -> Page:
         at_name=["numero", "rep", "nom_voie"],
         units="%",
         title="Where the managers of Paris live",
-        subtitle=f"The census of {len(quartiers)} quartiers, estimated at {len(addresses):,} addresses",
+        subtitle=f"The census of 80 quartiers, estimated at {len(addresses):,} addresses",
         source="INSEE census 2011; APUR; Base Adresse Nationale",
     )
 
@@ -91,9 +91,10 @@ def california() -> Page:
         groups,
         "median_house_value",
         population="population",
+        max_distance=None,
         outline=datasets.load_california_counties(),
         units="$",
-        title="California’s dearest homes hug the coast",
+        title="California’s costliest homes hug the coast",
         subtitle=f"House values in {len(groups):,} block groups in 1990, smoothed by location",
         source=_CENSUS,
     )
@@ -145,3 +146,6 @@ def bay_area() -> Page:
         f"{len(asked):,} held-out block groups correctly",
         source=_CENSUS,
     )
+
+
+MAPS = (paris, paris_population, california, california_prices, bay_area)

@@ -30,10 +30,10 @@ from geoknn.maps.scales import NO_DATA, Scale
 _WIDTH, _MARGIN, _PANEL = 11.0, 0.3, 5.05
 _CELLS, _MOST_DOTS_ON_COLOUR = 900, 1000
 _LUMA = (0.3, 0.59, 0.11)
-_HATCH = {"fc": "none", "ec": "#333", "hatch": "/////", "lw": 0}
+_HATCH: dict[str, Any] = {"fc": "none", "ec": "#333", "hatch": "/////", "lw": 0}
 
 
-@rc_context(STYLE | {"hatch.linewidth": 0.4})
+@rc_context(STYLE)
 def save_figure(picture: Picture, path: Path) -> None:
     """Write the figure."""
     wide, tall = picture.bounds[2:] - picture.bounds[:2]
@@ -44,7 +44,7 @@ def save_figure(picture: Picture, path: Path) -> None:
     panels = []
     for i, view in enumerate(picture.views):
         down = top + i * (panel + 1.1)
-        _legend(_axes(figure, _MARGIN, down + 0.2, 3.6, 0.11), view, picture.title)
+        _legend(_axes(figure, _MARGIN, down + 0.2, 3.6, 0.11), view, picture)
         for side, pane in enumerate((view.left, view.right)):
             axes = _axes(figure, _MARGIN + side * (_PANEL + _MARGIN), down + 1, _PANEL, panel)
             if bands is not None and pane.has_surface:
@@ -136,8 +136,10 @@ def _dots(axes: Axes, pane: Pane, scale: Scale) -> None:
         return
     colours = "white" if pane.values is None or pane.dots_measure else _colours(pane.values, scale)
     size = np.clip(8000 / (len(pane.dots.x) + 1), 2.5, 22)
-    ring = {"ec": "#111111a0", "lw": 0.4 * (size > 4)}
-    axes.scatter(pane.dots.x, pane.dots.y, s=size, c=colours, zorder=5, **ring)
+    axes.scatter(pane.dots.x, pane.dots.y, s=size, c="#999", lw=0.5, zorder=5)
+    axes.scatter(
+        pane.dots.x, pane.dots.y, s=size, c=colours, ec="#222", lw=0.4 * (size > 6), zorder=5
+    )
 
 
 def _frame(axes: Axes, picture: Picture, heading: str) -> None:
@@ -158,26 +160,28 @@ def _labels(axes: Axes, shapes: Shapes | None, drawn: np.ndarray) -> None:
         return
     pixels = np.sqrt(shapely.area(shapes.geometry)) * axes.bbox.width / np.ptp(axes.get_xlim())
     places, labels, taken = shapes.label_places(), shapes.labels(), list[Any]()
-    style = {"size": 6, "ha": "center", "va": "center", "zorder": 7, "textcoords": "offset points"}
-    style["xytext"] = (0, 0 if shapes.marks is None else 7)
+    lift = offset_copy(
+        axes.transData, axes.get_figure(root=True), y=0.1 * (shapes.marks is not None)
+    )
     for i in np.argsort(-pixels)[: min(60, np.count_nonzero(pixels))]:
-        text = axes.annotate(labels[i], places[i], **style)
+        (x, y), label = places[i], labels[i]
+        text = axes.text(x, y, label, size=6, ha="center", va="center", zorder=7, transform=lift)
         box = text.get_window_extent()
         is_inside = axes.bbox.contains(*box.min) and axes.bbox.contains(*box.max)
         if box.width > 1.25 * pixels[i] or box.padded(10).count_overlaps(taken) or not is_inside:
             text.remove()
             continue
         taken.append(box)
-        left, low, right, high = box.extents.astype(int)
+        left, low, right, high = map(int, box.extents)
         is_dark = drawn[-high - 1 : -low, left : right + 1, :3].mean(axis=(0, 1)) @ _LUMA < 150
         ink, halo = ("white", "#00000050") if is_dark else ("#1c1c1c", "#ffffff80")
         text.set(color=ink, path_effects=[withStroke(linewidth=1.4, foreground=halo)])
 
 
-def _legend(axes: Axes, view: View, title: str) -> None:
+def _legend(axes: Axes, view: View, picture: Picture) -> None:
     scale, swatches = view.scale, []
     axes.set_title(
-        scale.caption * (scale.caption != title), loc="left", size=9, color="#444", pad=4
+        scale.caption * (scale.caption != picture.title), loc="left", size=9, color="#444", pad=4
     )
     if scale.labels:
         axes.set_axis_off()
@@ -191,15 +195,21 @@ def _legend(axes: Axes, view: View, title: str) -> None:
         axes.set_xticks(*zip(*scale.ticks, strict=True))
         axes.set(yticks=[], frame_on=False)
         axes.tick_params(length=2, width=0.5, labelsize=8, colors="#444")
-    if view.has_gaps:
+    if picture.has_gaps(view):
         swatches.append(Patch(color=NO_DATA, label="No data"))
     if view.filled is not None and view.filled.any():
         swatches.append(Patch(label="Estimated from neighbours", **_HATCH))
     if view.doubt:
         swatches.append(Patch(facecolor="#f4f4f4", edgecolor="#ccc", label="Paler where unsure"))
-    look = {"ncols": 9, "frameon": False, "fontsize": 8, "handlelength": 1, "borderpad": 0}
+    look: dict[str, Any] = {
+        "ncols": 9,
+        "frameon": False,
+        "fontsize": 8,
+        "handlelength": 1,
+        "borderpad": 0,
+    }
     where = (0, 1) if scale.labels else (1.08, 1)
-    texts = [each.get_label() for each in swatches]
+    texts = [str(each.get_label()) for each in swatches]
     axes.legend(swatches, texts, loc="upper left", bbox_to_anchor=where, borderaxespad=0, **look)
 
 
@@ -208,7 +218,8 @@ def _scale_bar(axes: Axes, picture: Picture) -> None:
     _, latitude = pyproj.Proj(MERCATOR)(0, picture.bounds[1::2].mean(), inverse=True)
     across = np.ptp(axes.get_xlim()) * np.cos(np.radians(latitude))
     metres = MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, across)[1]
-    share, where = metres / across, {"transform": axes.transAxes, "zorder": 8, "clip_on": False}
+    share = metres / across
+    where: dict[str, Any] = {"transform": axes.transAxes, "zorder": 8, "clip_on": False}
     axes.plot([0, 0, share, share], [0.022, 0.01, 0.01, 0.022], c="#444", lw=0.7, **where)
     text = f"{metres / 1000:,g} km" if metres >= 1000 else f"{metres:g} m"
     axes.text(share / 2, 0.025, text, size=7, ha="center", **where)

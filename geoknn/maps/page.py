@@ -25,7 +25,7 @@ class Page(folium.Map):
     """Two panes that move together, in one file that needs no network.
 
     It shows in Jupyter. Folium layers added to it go on the right pane, and those added to
-    `left` on the left one.
+    `left_pane` on the left one.
 
     Attributes
     ----------
@@ -34,7 +34,7 @@ class Page(folium.Map):
 
     _template = Template(
         """{% macro script(this, kwargs) %}
-        var [{{ this.left.get_name() }}, {{ this.get_name() }}] =
+        var [{{ this.left_pane.get_name() }}, {{ this.get_name() }}] =
             geoknn.open(document.getElementById("{{ this.get_name() }}"));
         {% endmacro %}"""
     )
@@ -43,7 +43,7 @@ class Page(folium.Map):
         super().__init__(tiles=None)
         self.default_js, self.default_css, self.picture = [], [], picture
         self.addresses = sum(int(np.isfinite(dots.x).sum()) for dots in picture.dots)
-        self.left = folium.MacroElement().add_to(self)
+        self.left_pane = folium.MacroElement().add_to(self)
         figure: Any = self.get_root()
         figure.title, figure.height = html.escape(picture.title), "720"
 

@@ -63,8 +63,8 @@ def _errors(values: Floats, levels: Integers) -> Floats:
     """How far interpolation may stray in each patch, judged by its second differences."""
     bends = [np.abs(np.diff(values, 2, axis=axis)) for axis in (1, 2)]
     errors = sum(np.nan_to_num(bend).max(axis=(1, 2, 3)) for bend in bends) / 8
-    gaps = np.isnan(values)
-    at_edge_of_gap = (gaps.any(axis=(1, 2)) & ~gaps.all(axis=(1, 2))).any(axis=1)
+    gaps = np.isnan(values).mean(axis=(1, 2))
+    at_edge_of_gap = ((gaps > 0) & (gaps < 1)).any(axis=1)
     return np.maximum(errors, 2.0 * (at_edge_of_gap & (levels < _GAP_LEVEL)))
 
 

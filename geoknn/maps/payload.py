@@ -55,13 +55,15 @@ class _Packer:
     """Packs the parts of one picture, to a precision that suits its size."""
 
     def __init__(self, picture: Picture) -> None:
-        self.all_dots = picture.dots
+        self.picture = picture
         self.all_shapes = distinct(*(getattr(picture, role) for role in _ROLES))
         self.west, south, east, self.north = picture.bounds
         self.metres = float(np.clip(max(east - self.west, self.north - south) / 2**17, 0.01, 8))
 
     def dots(self, dots: Dots) -> Json:
-        return self._places(dots.x, dots.y, min(self.metres, 1)) | {"names": _names(dots.names)}
+        return self._places(np.c_[dots.x, dots.y], min(self.metres, 1)) | {
+            "names": _names(dots.names)
+        }
 
     def shapes(self, shapes: Shapes) -> Json:
         geometry, tolerance = shapes.geometry, self.metres
@@ -70,7 +72,7 @@ class _Packer:
             geometry, tolerance = shapely.simplify(geometry, tolerance), tolerance * 3
         parts, owner = shapely.get_parts(shapely.orient_polygons(geometry), return_index=True)
         rings, part = shapely.get_rings(parts, return_index=True)
-        packed = self._places(*shapely.get_coordinates(rings).T, self.metres) | {
+        packed = self._places(shapely.get_coordinates(rings), self.metres) | {
             "count": len(geometry),
             "ringEnds": _numbers(shapely.get_num_coordinates(rings).cumsum()),
             "ringOwners": _numbers(owner[part]),
@@ -78,11 +80,8 @@ class _Packer:
             "names": _names(shapes.names),
         }
         if shapes.names:
-            packed["labels"] = self._places(*shapes.label_places().T, self.metres)
-            packed["labels"] |= {
-                "texts": _names(shapes.labels()),
-                "raised": shapes.marks is not None,
-            }
+            texts = {"texts": _names(shapes.labels()), "raised": shapes.marks is not None}
+            packed["labels"] = self._places(shapes.label_places(), self.metres) | texts
         return packed
 
     def view(self, view: View) -> Json:
@@ -93,7 +92,7 @@ class _Packer:
             "difference": view.difference and asdict(view.difference),
             "doubt": view.doubt and asdict(view.doubt),
             "filled": [] if view.filled is None else np.flatnonzero(view.filled).tolist(),
-            "hasGaps": view.has_gaps,
+            "hasGaps": self.picture.has_gaps(view),
             "panes": [self._pane(pane, step) for pane in (view.left, view.right)],
         }
 
@@ -103,14 +102,15 @@ class _Packer:
             "measure": pane.measure,
             "dotsMeasure": pane.dots_measure,
             "hasSurface": pane.has_surface,
-            "dots": _place_in(self.all_dots, pane.dots),
+            "dots": _place_in(self.picture.dots, pane.dots),
             "named": _place_in(self.all_shapes, pane.named),
             "fills": _numbers(pane.fills, step),
             "values": _numbers(pane.values, 0.001 if pane.dots_measure else step),
             "certainties": _numbers(pane.certainties),
         }
 
-    def _places(self, x: Floats, y: Floats, step: float) -> Json:
+    def _places(self, places: Floats, step: float) -> Json:
+        x, y = places.T
         return {"x": _numbers(x - self.west, step), "y": _numbers(self.north - y, step)}
 
 
@@ -142,7 +142,7 @@ def _numbers(values: np.ndarray | None, step: float = 1) -> Json | None:
     steps = np.round(np.ravel(values) / step)
     known = np.isfinite(steps)
     gap = steps[known].min() - 1 if known.any() else 0.0
-    changes = np.diff(np.where(known, steps - gap, 0).astype(np.int64), prepend=0)
+    changes = np.diff(np.where(known, steps - gap, 0), prepend=0).astype(np.int64)
     folded = ((changes << 1) ^ (changes >> 63)).astype("<u8")
     width = max(1, -(-int(folded.max(initial=0)).bit_length() // 8))
     planes = folded.view(np.uint8).reshape(-1, 8).T[:width]

@@ -11,9 +11,9 @@ import shapely
 from geoknn.areas.options import as_list
 from geoknn.columns import Flags, Floats, Integers, find_column, folded
 from geoknn.errors import notify
-from geoknn.jobs.grids import Surface, polygons_of
+from geoknn.jobs.grids import Surface, polygons_of, read_surface
 from geoknn.maps.options import MapOptions
-from geoknn.maps.plane import Plane
+from geoknn.maps.plane import MERCATOR, Plane
 from geoknn.maps.scales import Scale
 from geoknn.places import Places, lonlat
 
@@ -92,12 +92,6 @@ class View:
     doubt: Scale | None = None  # set if the surface is a probability, laid over the fills
     filled: Flags | None = None  # the areas whose estimates come from their neighbours alone
 
-    @property
-    def has_gaps(self) -> bool:
-        """Whether the legend needs its swatch for no data."""
-        shown = [self.left.fills, self.right.values]
-        return any(np.isnan(values).any() for values in shown if values is not None)
-
 
 @dataclass
 class Picture:
@@ -128,6 +122,20 @@ class Picture:
     def bounds(self) -> Floats:
         """West, south, east and north of the land."""
         return shapely.total_bounds(self.land.geometry)
+
+    def has_gaps(self, view: View) -> bool:
+        """Whether a view's legend needs the swatch for no data."""
+        shown = [view.left.fills, view.left.values, view.right.values, self._surface_on_land]
+        return any(np.isnan(values).any() for values in shown if values is not None)
+
+    @cached_property
+    def _surface_on_land(self) -> Floats | None:
+        """The surface at some corners of the land, where a model's reach runs out first."""
+        if self.surface is None:
+            return None
+        corners = shapely.get_coordinates((self.areas or self.land).geometry)
+        x, y = corners[:: len(corners) // 50_000 + 1].T
+        return read_surface(self.surface, x, y, MERCATOR)
 
 
 def distinct(*parts: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Plots that help to choose a model."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib import rc_context
@@ -11,9 +12,10 @@ from geoknn.io.paths import check_outputs, replacing
 from geoknn.maps.scales import LABEL_COLOURS
 
 PLOT_EXTENSIONS = (".png", ".svg", ".pdf")
-STYLE = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Two dollar signs in a user's text are not a formula.
     "text.usetex": False,
+    "hatch.linewidth": 0.4,
     "font.size": 9,
     "text.color": "#1c1c1c",
     "figure.dpi": 160,

@@ -16,6 +16,7 @@ from geoknn.maps.options import MapOptions
 NO_DATA = "#d4d4d4"
 
 _SHADES = 128
+_LEGEND_LETTERS = 56
 _MOST_CLASSIFIED = 1000
 _CURRENCIES = ("$", "€", "£", "¥", "₹")
 # After Paul Tol's palettes for colour-blind readers, with the most distinct first.
@@ -52,7 +53,7 @@ class Scale:
     def written(self, value: float) -> str:
         """A number for the legend, as short as it can be."""
         digits = f"{abs(value):,.{self.decimals}f}"
-        if abs(value) >= 1000 and self.span >= 1e5:
+        if abs(value) >= 1000 and self.span >= 2e4:
             power = min(int(log10(abs(value))) // 3, 4)
             digits = f"{abs(value) / 1000**power:.4g}{' kMBT'[power]}"
         elif self.decimals:
@@ -77,11 +78,10 @@ def number_scale(values: Floats, name: str, units: str, options: MapOptions) -> 
     else:
         marks = edges = _class_edges(values, options)
         places = np.linspace(0, 1, len(edges))
-    ticks = [(float(at), scale.written(mark)) for at, mark in zip(places, marks, strict=True)]
-    slack = scale.span / 100
-    for end, sign, beyond in ((0, "≤", edges[0] - values), (-1, "≥", values - edges[-1])):
-        if (beyond > slack).any() and abs(ticks[end][0] + end) < 1e-6:
-            ticks[end] = (ticks[end][0], sign + ticks[end][1])
+    texts, slack = [scale.written(mark) for mark in marks], scale.span / 100
+    texts[0] = "≤" * bool(places[0] < 1e-6 and (values < edges[0] - slack).any()) + texts[0]
+    texts[-1] = "≥" * bool(places[-1] > 1 - 1e-6 and (values > edges[-1] + slack).any()) + texts[-1]
+    ticks = _uncrowded(list(zip(places.tolist(), texts, strict=True)))
     return replace(scale, colours=_colours(edges, options.cmap), edges=edges.tolist(), ticks=ticks)
 
 
@@ -115,9 +115,9 @@ def label_scale(labels: Sequence[object], centres: Floats, name: str, cmap: str 
 
 def doubt_scale() -> Scale:
     """A white veil over the regions, thicker as the likeliest label's probability falls."""
-    colours = [to_hex((1, 1, 1, alpha), keep_alpha=True) for alpha in np.linspace(0.9, 0.2, 24)]
+    colours = [to_hex((1, 1, 1, alpha), keep_alpha=True) for alpha in np.linspace(0.82, 0.15, 60)]
     ticks = [(0.0, "≤40%"), (0.5, "70%"), (1.0, "100%")]
-    return Scale("Probability", colours, np.linspace(40, 100, 25).tolist(), ticks, suffix="%")
+    return Scale("Probability", colours, np.linspace(40, 100, 61).tolist(), ticks, suffix="%")
 
 
 def _usual_range(values: Floats) -> tuple[float, float]:
@@ -130,8 +130,9 @@ def _usual_range(values: Floats) -> tuple[float, float]:
         low, high = (low - abs(low) / 10, high + abs(high) / 10) if high else (0, 1)
     marks = _round_numbers(low, high)
     step = marks[1] - marks[0]
-    # An end that barely passes a round number stops there.
-    first, last = np.floor(low / step + 0.1), np.ceil(high / step - 0.1)
+    # An end stops at a round number that it barely passes, or at the nearest if values lie beyond.
+    first = np.floor(low / step + (0.5 if low > least else 0.1))
+    last = max(np.ceil(high / step - (0.5 if high < most else 0.1)), first + 1)
     return float(first * step), float(last * step)
 
 
@@ -140,6 +141,18 @@ def _decimals(values: Floats, span: float) -> int:
     sizes = np.abs(values[values != 0])
     typical = np.clip(np.median(sizes) if len(sizes) else span, span / 1000, span / 1.5)
     return int(np.clip(2 - floor(log10(typical)), 0, 20))
+
+
+def _uncrowded(ticks: list[tuple[float, str]]) -> list[tuple[float, str]]:
+    """The ticks, with no text on inner ones that would run into another's."""
+    free, last = len(ticks[0][1]) + 1.0, _LEGEND_LETTERS - len(ticks[-1][1]) - 1
+    for i, (at, text) in enumerate(ticks[1:-1], 1):
+        start = at * _LEGEND_LETTERS - len(text) / 2
+        if start < free or start + len(text) > last:
+            ticks[i] = (at, "")
+        else:
+            free = start + len(text) + 1
+    return ticks
 
 
 def _round_numbers(low: float, high: float) -> Floats:
@@ -167,10 +180,11 @@ def _classified(values: Floats, scheme: str) -> Sequence[float]:
 
 
 def _colours(edges: Floats, cmap: str | None) -> list[str]:
-    middles, places = (edges[1:] + edges[:-1]) / 2, np.linspace(0, 1, len(edges) - 1)
+    middles = (edges[1:] + edges[:-1]) / 2
+    places = (np.arange(len(middles)) + 0.5) / len(middles)
     if edges[0] < 0 and (cmap is None or edges[-1] > 0):
-        places = 0.5 + 0.47 * middles / (np.abs(middles).max() or 1)
+        places = 0.5 + 0.47 * middles / np.abs(edges).max()
     elif cmap is None:
-        places = 0.04 + 0.92 * places
+        places = 0.06 + 0.9 * places
     shades = colormaps[cmap or ("RdBu" if edges[0] < 0 else "YlGnBu")]
     return [to_hex(colour) for colour in shades(places)]

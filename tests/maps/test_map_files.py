@@ -56,6 +56,13 @@ def test_past_the_limit_the_page_keeps_the_surface_and_says_so(monkeypatch):
     assert "2 places are left out" in text_of(page)
 
 
+def test_land_beyond_a_models_reach_is_no_data():
+    spots, outline = HOMES.assign(value=[1, 2]), strip([0, 0])
+    for metres, expected in ((2000, True), (None, False)):
+        drawn = geoknn.compare_map(spots, "value", outline=outline, max_distance=metres).picture
+        assert drawn.has_gaps(drawn.views[0]) is expected
+
+
 def test_a_smoother_gives_its_parameters_and_keywords_override_them():
     areas, smoother = strip([1, 9]), geoknn.AreaSmoother(bounds=(0, 20), n_neighbors=3)
     page = geoknn.compare_map(areas, "value", at=HOMES, smoother=smoother, n_neighbors=30)

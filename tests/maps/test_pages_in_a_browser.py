@@ -137,7 +137,9 @@ def test_the_panes_stay_together(read):
         reader.tab.mouse.wheel(0, -120)
         reader.tab.wait_for_function(f"{MAP}.getZoom() > {zoom} && !{MAP}._animatingZoom")
         reader.tab.wait_for_function("!document.querySelector('.leaflet-zoom-anim')")
-        left, right = (reader.tab.evaluate(view, each.get_name()) for each in (page.left, page))
+        left, right = (
+            reader.tab.evaluate(view, each.get_name()) for each in (page.left_pane, page)
+        )
         assert left[0] == right[0]
         assert left[1] == pytest.approx(right[1], abs=1)
         seen.append(left)
@@ -174,6 +176,16 @@ def test_search_ignores_case_and_accents_in_a_long_list(read):
     expected = geoknn.smooth(areas, "value", homes).value_estimate[299]
     assert reader.figures() == {"Published": "10.0", "Estimate": f"{expected:.1f}"}
     assert reader.tab.evaluate(f"{MAP}.getCenter().lng") == pytest.approx(lon[299], abs=1e-4)
+
+
+def test_clicks_go_through_the_places_that_share_a_spot(read):
+    flats = pd.DataFrame({"lon": 2.05, "lat": 48.05, "door": ["A", "B", "C"]})
+    reader, seen = read(geoknn.compare_map(strip([1, 2]), "value", at=flats, at_name="door")), []
+    for _ in flats.door:
+        reader.tab.mouse.click(*reader.pixel(2.05, 48.05))
+        reader.point(2.15, 48.05)
+        seen += reader.texts(".readout .name")
+    assert sorted(seen) == ["A", "B", "C"]
 
 
 def test_a_gap_has_its_own_swatch_and_is_marked_where_it_is_filled(read):
@@ -288,7 +300,9 @@ def test_a_phone_stacks_the_panes_and_needs_no_sideways_scroll(read):
 def test_folium_layers_work_on_either_pane(read):
     page = geoknn.compare_map(strip([1, 2]), "value")
     folium.Marker([48.05, 2.05], popup="Our <b>shop</b>").add_to(page)
-    folium.GeoJson(strip([1]), style_function=lambda _: {"className": "mine"}).add_to(page.left)
+    folium.GeoJson(strip([1]), style_function=lambda _: {"className": "mine"}).add_to(
+        page.left_pane
+    )
     folium.LayerControl().add_to(page)
     reader = read(page)
     reader.tab.click("img.leaflet-marker-icon")

@@ -21,7 +21,8 @@ async function inflate({ deflated, width, step, gap }) {
   const values = new Float64Array(count);
   for (let i = 0, total = 0; i < count; i++) {
     let folded = 0;
-    for (let plane = width - 1; plane >= 0; plane--) folded = folded * 256 + bytes[plane * count + i];
+    for (let plane = width - 1; plane >= 0; plane--)
+      folded = folded * 256 + bytes[plane * count + i];
     total += bytes[i] & 1 ? -(folded + 1) / 2 : folded / 2;
     values[i] = total ? (total + gap) * step : NaN;
   }
@@ -34,7 +35,12 @@ function shapesOf({ count, x, y, ringEnds, ringOwners, sizes, names, labels }) {
     index,
     name: names?.[index],
     size: sizes[index],
-    label: labels && { x: labels.x[index], y: labels.y[index], text: labels.texts[index], raised: labels.raised },
+    label: labels && {
+      x: labels.x[index],
+      y: labels.y[index],
+      text: labels.texts[index],
+      raised: labels.raised,
+    },
     rings: [],
     box: [Infinity, Infinity, -Infinity, -Infinity],
     path: new Path2D(),
@@ -77,16 +83,20 @@ function crossings(shape, top, step, rows) {
 
 /** The topmost shape that holds a place. */
 function shapeAt(shapes, x, y) {
-  const holds = (shape) => crossings(shape, y, 1, 1).get(0)?.filter((at) => at < x).length % 2;
+  const holds = (shape) =>
+    crossings(shape, y, 1, 1)
+      .get(0)
+      ?.filter((at) => at < x).length % 2;
   return shapes?.findLast((shape) => overlap(shape.box, [x, y, x, y]) && holds(shape));
 }
 
-/** The dot nearest to a place and within reach, or -1. */
-function dotAt(dots, x, y, reach) {
-  let nearest = -1;
+/** The dots on the spot that is nearest to a place and within reach, topmost first. */
+function dotsAt(dots, x, y, reach) {
+  let nearest = [];
   for (let i = dots.x.length - 1, least = reach ** 2; i >= 0; i--) {
     const squared = (dots.x[i] - x) ** 2 + (dots.y[i] - y) ** 2;
-    if (squared < least) [nearest, least] = [i, squared];
+    if (squared < least) [nearest, least] = [[i], squared];
+    else if (squared === least) nearest.push(i);
   }
   return nearest;
 }
@@ -100,7 +110,12 @@ class Surface {
     levels.forEach((level, i) => {
       const side = size / 2 ** level;
       const [x, y] = [columns[i] * side, rows[i] * side];
-      const patch = { box: [x, y, x + side, y + side], side, first: i * (cells + 1) ** 2, parts: [] };
+      const patch = {
+        box: [x, y, x + side, y + side],
+        side,
+        first: i * (cells + 1) ** 2,
+        parts: [],
+      };
       patches.set(key(level, columns[i], rows[i]), patch);
       (patches.get(key(level - 1, columns[i] >> 1, rows[i] >> 1))?.parts ?? this.roots).push(patch);
     });

@@ -27,7 +27,9 @@ function ramp({ colours, ticks }) {
   const stops = colours.map((colour, i) => `${colour} ${end(i)} ${end(i + 1)}`);
   const marks = ticks.flatMap(([at, text]) => [
     element("i", "", [], { left: `${100 * at}%` }),
-    element("span", at < 0.02 ? "first" : at > 0.98 ? "last" : "", [text], { left: `${100 * at}%` }),
+    element("span", at < 0.02 ? "first" : at > 0.98 ? "last" : "", [text], {
+      left: `${100 * at}%`,
+    }),
   ]);
   const backgroundImage = `linear-gradient(to right, ${stops})`;
   return [element("div", "ramp", [], { backgroundImage }), element("div", "ticks", marks)];
@@ -35,10 +37,14 @@ function ramp({ colours, ticks }) {
 
 function key(scale, title, className = "") {
   const { caption, labels, colours, listed } = scale;
-  if (labels.length && !listed) return element("div", "swatches", [`${labels.length} labels share the colours`]);
+  if (labels.length && !listed)
+    return element("div", "swatches", [`${labels.length} labels share the colours`]);
   const swatches = labels.map((label, i) => swatch(label, "", colours[i]));
   const body = labels.length ? [element("div", "swatches", swatches)] : ramp(scale);
-  return element("div", `key ${className}`, [element("div", "caption", caption === title ? [] : [caption]), ...body]);
+  return element("div", `key ${className}`, [
+    element("div", "caption", caption === title ? [] : [caption]),
+    ...body,
+  ]);
 }
 
 function showLegend(legend, data, { view, difference }) {

@@ -2,7 +2,9 @@
 
 // Folium's popups and its layer order call on jQuery for these two things alone.
 window.$ ??= (html) =>
-  html === document ? { ready: (act) => act() } : document.createRange().createContextualFragment(html).children;
+  html === document
+    ? { ready: (act) => act() }
+    : document.createRange().createContextualFragment(html).children;
 
 /** Start the page in `root`, and return its two Leaflet maps. `data-drawn` is set when it is drawn. */
 function open(root) {
@@ -17,7 +19,9 @@ function open(root) {
   find(".search").hidden = !data.dots.some((dots) => dots.names);
   find(".indicator").hidden = data.views.length < 2;
   find(".indicator").append(...data.views.map(({ name }) => new Option(name)));
-  const panes = [...root.querySelectorAll("section")].map((section, side) => new Pane(section, side, data));
+  const panes = [...root.querySelectorAll("section")].map(
+    (section, side) => new Pane(section, side, data),
+  );
   showLegend(find(".legend"), data, state);
   keepInView(panes);
   keepTogether(panes.map(({ map }) => map));
@@ -72,7 +76,13 @@ function keepInView(panes) {
 function showBaseMap(root, panes, { tiles, source, notes, comparables }) {
   const shown = root.querySelector(".tiles").checked;
   panes.forEach((pane) => (shown ? pane.tiles.addTo(pane.map) : pane.tiles.remove()));
-  const credits = [source && `Source: ${source}`, shown && tiles.credit && `Base map: ${tiles.credit}`];
-  const lines = [[...notes, comparables && "Click an estimated place for its comparables."].join(" "), credits.filter(Boolean).join(" · ")];
+  const credits = [
+    source && `Source: ${source}`,
+    shown && tiles.credit && `Base map: ${tiles.credit}`,
+  ];
+  const lines = [
+    [...notes, comparables && "Click an estimated place for its comparables."].join(" "),
+    credits.filter(Boolean).join(" · "),
+  ];
   root.querySelector("footer").replaceChildren(...lines.map((line) => element("div", "", [line])));
 }

@@ -3,6 +3,7 @@
 
 const NO_DATA = "#d4d4d4";
 const BARE_LAND = "#f6f5f2";
+const MOST_ROUND_DOTS = 30000; // squares are quicker, and at that size look the same
 const FEW_DOTS = 2000; // a list this short shows at every zoom; a longer one, once it has room
 
 /** A function from a value to its position among a scale's colours, quick for runs of like values. */
@@ -130,8 +131,14 @@ class Painter {
   surface(values, scale, land) {
     const { context, box, metres, width, height } = this;
     const image = new ImageData(width, height);
-    const bytes = (colour) => colour.padEnd(9, "f").match(/\w\w/g).map((hex) => parseInt(hex, 16));
-    const palette = new Uint32Array(Uint8Array.from([...scale.colours, NO_DATA].flatMap(bytes)).buffer);
+    const bytes = (colour) =>
+      colour
+        .padEnd(9, "f")
+        .match(/\w\w/g)
+        .map((hex) => parseInt(hex, 16));
+    const palette = new Uint32Array(
+      Uint8Array.from([...scale.colours, NO_DATA].flatMap(bytes)).buffer,
+    );
     const [pixels, shade] = [new Uint32Array(image.data.buffer), shader(scale)];
     for (let i = 0; i < values.length; i++) {
       pixels[i] = palette[Number.isNaN(values[i]) ? palette.length - 1 : shade(values[i])];
@@ -194,23 +201,27 @@ class Painter {
       context.fillRect(0, 0, width, height);
     }
     const radius = Math.min(Math.max(room / (onColour && many ? 3.6 : 5.5), 1.3), 4.5);
-    const ringed = radius > 2.2 || !many;
-    const colour = colourer(scale);
-    context.strokeStyle = many ? "#11111150" : "#111111b0";
-    context.lineWidth = Math.min(radius / 4, 0.9);
-    for (const i of shown) {
-      const [left, top] = this.pixel(x[i], y[i]);
-      context.fillStyle = plain ? "#fff" : colour(valueOf(i));
-      if (shown.length > 50000) {
-        context.fillRect(left - 0.8, top - 0.8, 1.6, 1.6);
-        continue;
-      }
-      context.beginPath();
-      context.arc(left, top, radius, 0, 2 * Math.PI);
-      context.fill();
-      if (ringed) context.stroke();
-    }
+    const colour = plain ? () => "#fff" : colourer(scale);
+    // Rims go under all the dots, so that pale ones show and crowds do not turn grey.
+    if (onColour && !many) this.discs(shown, x, y, radius + 2, () => "#fff");
+    this.discs(shown, x, y, radius + (many ? 0.4 : 0.9), () => (many ? "#999" : "#333"));
+    this.discs(shown, x, y, radius, (i) => colour(plain || valueOf(i)));
     return true;
+  }
+
+  discs(rows, x, y, radius, colourOf) {
+    const { context } = this;
+    for (const i of rows) {
+      const [left, top] = this.pixel(x[i], y[i]);
+      context.fillStyle = colourOf(i);
+      if (rows.length > MOST_ROUND_DOTS) {
+        context.fillRect(left - 0.7 * radius, top - 0.7 * radius, 1.4 * radius, 1.4 * radius);
+      } else {
+        context.beginPath();
+        context.arc(left, top, radius, 0, 2 * Math.PI);
+        context.fill();
+      }
+    }
   }
 
   centres({ x, y }) {

@@ -16,13 +16,19 @@ const Picture = L.Canvas.extend({
   },
 });
 
-const PADDING = 0.1; // how far the canvas runs past the pane, for dragging
+const PADDING = 0.2; // how far the canvas runs past the pane, for dragging
 const EQUATOR = 2 * Math.PI * L.Projection.SphericalMercator.R;
 
 class Pane {
   constructor(section, side, data) {
     Object.assign(this, { section, side, data });
-    const options = { zoomSnap: 0.05, maxZoom: 20, trackResize: false, zoomControl: side === 1, attributionControl: false };
+    const options = {
+      zoomSnap: 0.05,
+      maxZoom: 20,
+      trackResize: false,
+      zoomControl: side === 1,
+      attributionControl: false,
+    };
     this.map = L.map(section.querySelector(".map"), options);
     this.map.zoomControl?.setPosition("topright");
     this.map.createPane("picture");
@@ -56,17 +62,23 @@ class Pane {
 
   /** Paint `state` now, and again whenever the map moves. */
   show(state) {
+    const { heading, dots } = state.view.panes[this.side];
+    const title = this.section.querySelector("h2");
     const paint = (context, corner, size) => {
       const { metres, data } = this;
       const { x, y } = corner.multiplyBy(metres);
       const [west, north] = [x - EQUATOR / 2 - data.origin[0], y - EQUATOR / 2 + data.origin[1]];
       const box = [west, north, west + size.x * metres, north + size.y * metres];
       const frame = { box, metres, margin: size.multiplyBy(PADDING / (1 + 2 * PADDING)) };
-      if (size.x && size.y) this.dotted = new Painter(context, frame, data).paint(this.side, state);
+      if (!size.x || !size.y) return;
+      this.dotted = new Painter(context, frame, data).paint(this.side, state);
+      const waiting = this.side === 1 && !this.dotted && data.dots[dots]?.x.length;
+      title.dataset.hint = waiting
+        ? `Zoom in to see ${waiting.toLocaleString("en-US")} places`
+        : "";
     };
-    const heading = state.view.panes[this.side].heading;
     const subtracting = state.difference && this.side === 1;
-    this.section.querySelector("h2").textContent = subtracting ? "Smoothed minus published" : heading;
+    title.textContent = subtracting ? "Smoothed minus published" : heading;
     this.picture?.remove();
     this.picture = new Picture({ pane: "picture", padding: PADDING, paint }).addTo(this.map);
   }
@@ -83,11 +95,24 @@ function keepTogether(maps) {
   };
   maps.forEach((map, side) => {
     const other = maps[1 - side];
-    const match = follow(() => {
-      if (other._animatingZoom) return;
-      other.setView(map.getCenter(), map.getZoom(), { animate: false });
-    });
-    map.on("move moveend", match);
-    map.on("zoomanim", follow(({ center, zoom }) => other._animateZoom(center, zoom, true)));
+    // During a gesture the other map only slides or scales; painting waits for the end.
+    const slide = ({ pinch }) => {
+      if (pinch) return other._move(map.getCenter(), map.getZoom(), { pinch });
+      if (other.getZoom() !== map.getZoom()) return;
+      other._rawPanBy(other._getCenterOffset(map.getCenter()).round());
+    };
+    const settle = () => other.setView(map.getCenter(), map.getZoom(), { animate: false });
+    map.on(
+      "move",
+      follow((event) => other._animatingZoom || slide(event)),
+    );
+    map.on(
+      "moveend",
+      follow(() => other._animatingZoom || settle()),
+    );
+    map.on(
+      "zoomanim",
+      follow(({ center, zoom }) => other._animateZoom(center, zoom, true)),
+    );
   });
 }

@@ -5,7 +5,10 @@ const MOST_MATCHES = 8;
 /** Text without its case and accents, with a space before each word. */
 function plain(text) {
   const bare = text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-  const spelled = bare.replace(/[œæßøłđ]/g, (letter) => ({ œ: "oe", æ: "ae", ß: "ss", ø: "o", ł: "l", đ: "d" })[letter]);
+  const spelled = bare.replace(
+    /[œæßøłđ]/g,
+    (letter) => ({ œ: "oe", æ: "ae", ß: "ss", ø: "o", ł: "l", đ: "d" })[letter],
+  );
   return ` ${spelled.replace(/[\s\-–'’,.]+/g, " ").trim()} `;
 }
 
@@ -15,10 +18,16 @@ function matching(names, query) {
   const found = [];
   names.forEach((name, row) => {
     if (!words.every((word) => name.includes(word))) return;
-    const inexact = words.reduce((sum, word) => sum + !name.includes(` ${word}`) + !name.includes(` ${word} `), 0);
+    const inexact = words.reduce(
+      (sum, word) => sum + !name.includes(` ${word}`) + !name.includes(` ${word} `),
+      0,
+    );
     found.push([1000 * inexact + name.length, row]);
   });
-  return found.sort((a, b) => a[0] - b[0]).slice(0, MOST_MATCHES).map(([, row]) => row);
+  return found
+    .sort((a, b) => a[0] - b[0])
+    .slice(0, MOST_MATCHES)
+    .map(([, row]) => row);
 }
 
 function offerSearch(box, dots, choose) {
@@ -35,7 +44,9 @@ function offerSearch(box, dots, choose) {
       item.onmousedown = () => pick(row);
       return item;
     });
-    list.replaceChildren(...(items.length || !input.value.trim() ? items : [element("div", "", ["No match"])]));
+    list.replaceChildren(
+      ...(items.length || !input.value.trim() ? items : [element("div", "", ["No match"])]),
+    );
   };
   input.oninput = () => {
     names ??= dots.names.map((name, row) => (Number.isNaN(dots.x[row]) ? "" : plain(name)));
