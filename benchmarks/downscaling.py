@@ -1,6 +1,6 @@
 """How true, fast and lean area smoothing is. Prints Markdown tables.
 
-    GEOKNN_DATA=... python -m benchmarks.downscaling [accuracy] [noise] [speed] [scaling]
+    GEOKNN_DATA=... python -m benchmarks.downscaling [accuracy] [swapped] [noise] [speed] [scaling]
 
 Fine units with a known value are dissolved into districts, and each method estimates the units
 from the districts alone. A score is its population-weighted RMSE over the district value's own.
@@ -165,6 +165,21 @@ def accuracy():
         )
 
 
+def swapped():
+    """Each attribute in turn as the value, with the value among the attributes."""
+    methods, rows = [name for name in METHODS if name.startswith("Areal")], []
+    for name in NESTED[1:]:  # The two Paris sets have the same columns.
+        case = nested(name)
+        for column in case.attributes:
+            truth = case.places[column].fillna(case.places[column].median())
+            places = case.places.assign(truth=truth, value=case.places.truth)
+            known = [other for other in ("value", *case.attributes) if other != column]
+            other = Case.of(case.districts.geometry, places, known)
+            scores = [f"{other.score(METHODS[method](other)):.3f}" for method in methods]
+            rows.append([f"{name}: {column}", *scores])
+    show(["Other columns", *methods], rows)
+
+
 def noise():
     rows = []
     for name in NESTED:
@@ -195,8 +210,11 @@ def speed():
             best_time(pycno_grid, districts, side, False, runs=1),
         )
         times = [f"{seconds:.2f} s" for seconds in (ours_, default, bare)]
-        rows.append([name, *times, f"{default / ours_:.0f}×"])
-    show([f"{CELLS:,} cells", "geoknn", "pycno", "pycno, `handle_null=False`", "Speed-up"], rows)
+        rows.append([name, *times, f"{min(default, bare) / ours_:.0f}×"])
+    show(
+        [f"{CELLS:,} cells", "geoknn", "pycno", "pycno, `handle_null=False`", "Times the faster"],
+        rows,
+    )
 
 
 def scaling():
@@ -247,6 +265,6 @@ def show(header, rows):
 if __name__ == "__main__":
     use_fresh_kernel_cache()
     warnings.simplefilter("ignore", geoknn.GeoKNNWarning)
-    parts = {part.__name__: part for part in (accuracy, noise, speed, scaling)}
+    parts = {part.__name__: part for part in (accuracy, swapped, noise, speed, scaling)}
     for name in sys.argv[1:] or parts:
         parts[name]()

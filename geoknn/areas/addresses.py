@@ -31,7 +31,7 @@ class Addresses:
         if self.weight_column is not None:
             weights = columns_of(places, [weights], "support")[weights]
         weights = as_weights(weights, len(lon), "support_weight")
-        self._all = Support(area, lon, lat, weights)
+        self._all = Support(area, lon.copy(), lat.copy(), weights)
         used = (area >= 0) & (weights > 0)
         if not used.any():
             raise GeoKNNError("support_weight is zero at every support place that is in an area.")

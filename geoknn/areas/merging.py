@@ -1,6 +1,7 @@
 """A trial with known answers: merge neighbouring areas, and smooth back to the areas."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import geopandas as gpd
 import numpy as np
@@ -9,7 +10,7 @@ import shapely
 
 from geoknn.areas.centroids import CentroidSurface
 from geoknn.areas.model import AreaModel
-from geoknn.areas.outlines import PolygonAreas
+from geoknn.areas.outlines import PointAreas, PolygonAreas
 from geoknn.areas.support import Support, ratio, sums_by
 from geoknn.columns import Floats, Integers
 from geoknn.errors import GeoKNNError
@@ -24,7 +25,7 @@ class Merging:
 
     Attributes
     ----------
-    truth, weights, raw : for those areas, the value, its weight, and what the group's says of it.
+    truth, weights : those areas' values, and how much an error in each counts.
     """
 
     def __init__(self, model: AreaModel, angle: float) -> None:
@@ -36,40 +37,46 @@ class Merging:
             )
         # In order of value, so that points on one spot are grouped alike in any row order.
         rows = self._rows = lending[np.argsort(model.published[lending, 0])]
-        self._count = max(len(rows) // _GROUP_SIZE, _FEWEST_GROUPS)
+        self._model, self._count = model, max(len(rows) // _GROUP_SIZE, _FEWEST_GROUPS)
         _, lon, lat, ones = model.areas.centres.take(rows)
         middle = np.angle(np.exp(1j * np.radians(lon)).sum(), deg=True)
         east = (lon - middle + 180) % 360 - 180
-        group = _groups(
-            (east * np.cos(np.radians(lat)) + 1j * lat) * np.exp(1j * angle), self._count
-        )
-        self._group_of = np.full(model.size, -1)
-        self._group_of[rows] = group
+        plane = east * np.cos(np.radians(lat)) + 1j * lat
+        group = _groups(plane * np.exp(1j * angle), self._count)
         people = ones if model.population is None else model.population[rows].clip(1e-300)
         self._members = Support(group, middle + east, lat, people)
         self.truth, self.weights = model.published[rows, 0], ones if model.counts else people
         if model.counts:
             self._values = sums_by(group, self.truth)
-            self.raw = self._shared(model.extents[rows])
         else:
             self._values = self._members.means(self._count, self.truth)
-            self.raw = self._values[group]
-        self._areas = self._merged(model)
+
+    def raw(self) -> Floats:
+        """The areas' values as a choropleth of the groups shows them."""
+        members = self._members
+        if self._model.counts:
+            return self._shared(self._model.extents[self._rows])
+        if isinstance(self._model.areas, PolygonAreas):
+            return self._values[members.area]
+        # Points do not say which places they cover, so each place takes the nearest one's value.
+        lon, lat = shapely.get_coordinates(self._areas.geometry).T
+        return self._values[PointAreas(lon, lat, np.inf).locate(members.lon, members.lat)]
 
     def estimates(self, model: AreaModel) -> Floats:
         """The areas' values as `model`'s options estimate them from the groups' values alone."""
         rows, coarse, surface = self._rows, self._fit(model), model.surfaces[0]
-        areas, means = model.areas, np.full(model.size, np.nan)
-        own = areas.surface if isinstance(areas, PolygonAreas) else areas.centres
+        means, group_of = np.full(model.size, np.nan), np.full(model.size, -1)
+        group_of[rows] = self._members.area
+        own = model.areas.surface if isinstance(model.areas, PolygonAreas) else model.areas.centres
         supports: list[tuple[Support, pd.DataFrame | None]] = [(own, None)]
         if model.addresses is not None:
             supports.append((model.addresses.support, model.addresses.table))
         for support, table in supports:
-            merged = self._group_of[support.area] >= 0
+            merged = group_of[support.area] >= 0
             support, table = support.take(merged), None if table is None else table[merged]
             if isinstance(surface, CentroidSurface):
                 table = surface.table.iloc[support.area]
-            found = coarse.evaluate(support.positions, self._group_of[support.area], table)
+            found = coarse.evaluate(support.positions, group_of[support.area], table)
             better = support.means(model.size, found[:, 0])
             means = np.where(np.isnan(better), means, better)
         return self._shared(means[rows] * model.extents[rows]) if model.counts else means[rows]
@@ -79,21 +86,22 @@ class Merging:
         if isinstance(surface, CentroidSurface):
             for name, column in surface.table.iloc[self._rows].items():
                 areas[name] = self._members.typical(self._count, column)
-            if isinstance(options.n_neighbors, int):
+            if options.n_neighbors != "auto":
                 options = replace(options, n_neighbors=min(options.n_neighbors, self._count))
         places = weights = None
         if model.addresses is not None:
-            _, lon, lat, weights = model.addresses.support
-            places = gpd.GeoDataFrame(
-                model.addresses.table, geometry=shapely.points(lon, lat), crs=WGS84
-            )
+            (_, lon, lat, weights), table = model.addresses.support, model.addresses.table
+            places = np.c_[lon, lat]
+            if table is not None:
+                places = gpd.GeoDataFrame(table, geometry=shapely.points(places), crs=WGS84)
         people = None if model.population is None else self._members.totals(self._count)
         return AreaModel(areas, {model.names[0]: self._values}, people, places, weights, options)
 
-    def _merged(self, model: AreaModel) -> gpd.GeoDataFrame:
-        members = self._members
-        if isinstance(model.areas, PolygonAreas):
-            parts = pd.Series(model.areas.shapes[self._rows]).groupby(members.area)
+    @cached_property
+    def _areas(self) -> gpd.GeoDataFrame:
+        members, areas = self._members, self._model.areas
+        if isinstance(areas, PolygonAreas):
+            parts = pd.Series(areas.shapes[self._rows]).groupby(members.area)
             shapes = [shapely.union_all(part.to_numpy()) for _, part in parts]
         else:
             lon, lat = (members.means(self._count, part) for part in (members.lon, members.lat))

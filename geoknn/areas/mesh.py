@@ -1,4 +1,4 @@
-"""The nodes that carry a surface, and what they mean for each area. Values do not enter here."""
+"""The nodes that carry a surface, and how the support sees them. Values do not enter here."""
 
 import numpy as np
 import shapely
@@ -23,8 +23,10 @@ class Mesh:
 
     Attributes
     ----------
+    nodes, sites, weighting : the nodes, their index, and the k-NN smooth to take of them.
     support : the user's addresses, and then the nodes of the areas that have none.
     knots : (areas, 4, 16), each area's support thinned to x, y, z and share.
+    centres : each area's support thinned to one place.
     blend : (support, areas), the part of each support place's smooth that each area gives.
     trust : how much of a trend across an area to believe, from 0 to 1.
     """

@@ -74,11 +74,7 @@ class AreaModel:
         lends = np.isfinite(np.column_stack([self.areas.pooled(y, weights) for y in targets]))
         self.statuses = np.where(lends, INSIDE, FILLED).astype(np.int8)
         self.surfaces = self._fit_surfaces(areas, weights)
-        for name, surface in zip(self.names, self.surfaces, strict=True):
-            unused = [a for a in as_list(options.attributes) if a not in surface.attributes]
-            notify(
-                f"Unused, as they tell nothing more of {name!r}: {sample_of(unused)}.", len(unused)
-            )
+        self._report_unused_attributes()
 
     @property
     def attributes(self) -> list[Any]:
@@ -112,9 +108,8 @@ class AreaModel:
         if self.counts:
             found *= support.weight[:, None]
             factors = self.exact_factors(support.area, found)
-        return self.unless_unfilled(
-            found * factors[support.area], self.statuses[support.area]
-        ), factors
+            found *= factors[support.area]
+        return self.unless_unfilled(found, self.statuses[support.area]), factors
 
     def exact_factors(self, area: Integers, shares: Floats) -> Floats:
         """(areas, V): what makes the `shares` in each area add up to exactly its count."""
@@ -194,6 +189,15 @@ class AreaModel:
             int(unplaced.sum()),
         )
         return np.where(np.isnan(totals), np.nan, densities)
+
+    def _report_unused_attributes(self) -> None:
+        for name, surface in zip(self.names, self.surfaces, strict=True):
+            unused = [a for a in as_list(self.options.attributes) if a not in surface.attributes]
+            notify(
+                f"Unused attribute(s), which explain nothing more of {name!r} between these "
+                f"areas: {sample_of(unused)}.",
+                len(unused),
+            )
 
     def _fit_surfaces(self, areas: Places, weights: Floats) -> list[ArealSurface | CentroidSurface]:
         addresses, options = self.addresses, self.options

@@ -89,7 +89,7 @@ class PointAreas:
     """Areas known only by a point. A place belongs to the nearest one within `max_distance`."""
 
     def __init__(self, lon: Floats, lat: Floats, max_distance: float | None) -> None:
-        self.centres, self.placed = Support.one_each(lon, lat), np.isfinite(lon + lat)
+        self.centres, self.placed = Support.one_each(lon.copy(), lat.copy()), np.isfinite(lon + lat)
         if not self.placed.any():
             raise GeoKNNError("None of the areas has a place. Give each a polygon or a point.")
         self.shapes = np.where(self.placed, shapely.points(lon, lat), None)

@@ -47,7 +47,7 @@ class Zones:
     def _areas_in(self, zones: np.ndarray) -> Overlaps:
         areas = self._model.areas
         if isinstance(areas, PolygonAreas):
-            return polygons_in(zones, np.where(areas.placed, areas.shapes, None))
+            return polygons_in(zones, np.where(areas.placed, areas.shapes, shapely.Polygon()))
         points = geometry.spread_over(geometry.edges_of(zones))
         area = areas.locate(points.lon, points.lat)
         held = points.take(area >= 0)

@@ -105,7 +105,7 @@ def _compare(models: dict[str, AreaModel], at: Places | None) -> pd.DataFrame:
     squares = np.zeros(1 + len(models))
     for angle in 0.1 + np.arange(count) * np.pi / 2 / count:
         trial = Merging(chosen, angle)
-        found = np.array([trial.raw, *map(trial.estimates, models.values())])
+        found = np.array([trial.raw(), *map(trial.estimates, models.values())])
         squares += np.average((found - trial.truth) ** 2, axis=1, weights=trial.weights) / count
     # Errors at the level of rounding are all alike.
     rmse, rounding = squares**0.5, 1e-9 * np.abs(trial.truth).max() + 1e-300
@@ -164,9 +164,9 @@ def _verdict(table: pd.DataFrame) -> str:
         f"Smoothing {effect} for {own['value']}: its error is {error} the raw value's "
         f"({_rounded(own['rmse'])} against {_rounded(raw['rmse'])})."
     )
-    best = table.iloc[table["vs_raw"].argmin()]
+    best = table.iloc[1 + table["vs_raw"][1:].argmin()]
     if best["vs_raw"] < own["vs_raw"] - _NEGLIGIBLE:
-        verdict += f" The row {best['method']!r} does better."
+        verdict += f" Method {best['method']!r} does better."
     return verdict
 
 

@@ -1,6 +1,6 @@
 """From a table of areas to new columns for a table of places."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal
 
 import geopandas as gpd
@@ -11,7 +11,7 @@ from geoknn.areas.estimates import Reader, refuse_if_none_estimated
 from geoknn.areas.model import STATUSES, AreaModel
 from geoknn.areas.options import Bounds, Options, as_list
 from geoknn.areas.support import ratio
-from geoknn.columns import Floats, Integers, as_values, as_weights, find_column
+from geoknn.columns import Floats, Integers, as_values, as_weights, find_column, folded
 from geoknn.errors import GeoKNNError, notices_once, sample_of
 from geoknn.places import WGS84, Places
 
@@ -55,8 +55,11 @@ class Smoothing:
         self._reader = Reader(self.model)
 
     @notices_once()
-    def columns(self, at: Places) -> pd.DataFrame:
-        """Just the new columns for some places, with their index if they have one."""
+    def columns(self, at: Places, taken: Iterable[str] = ()) -> pd.DataFrame:
+        """Just the new columns for some places, with their index if they have one.
+
+        An area column whose name is `taken`, or is one of the places', gets the prefix ``area_``.
+        """
         reading = self._reader.read(at)
         statuses = pd.Series(STATUSES).array
         new = {}
@@ -64,9 +67,9 @@ class Smoothing:
             new[f"{name}_raw"] = reading.raw[:, i]
             new[f"{name}_estimate"] = reading.estimate[:, i]
             new[f"{name}_status"] = statuses.take(reading.status[:, i])
-        taken = set(getattr(at, "columns", ()))
+        taken = set(map(folded, [*taken, *getattr(at, "columns", ())]))
         for name, column in self._area_columns.items():
-            new[f"area_{name}" if name in taken else name] = column.take(
+            new[f"area_{name}" if folded(name) in taken else name] = column.take(
                 reading.area, allow_fill=True
             )
         index = at.index if isinstance(at, pd.DataFrame | pd.Series) else None
