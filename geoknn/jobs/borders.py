@@ -16,9 +16,10 @@ Labelling = Callable[[Floats], Integers]
 """From longitudes and latitudes (n, 2) to codes (n,)."""
 
 _FIRST_CELLS = 1 << 16
-_MOST_CELLS = 1 << 17
+_ENOUGH_CELLS, _MOST_CELLS = 1 << 16, 1 << 18
 _MOST_HALVINGS = 12
-_UNSETTLED = 0.01  # the share of the area, and of the seeds, that may lie in cells with a border
+# Shares of the area in cells with a border: fine at the first, and too coarse past the second.
+_UNSETTLED, _CROWDED = 0.01, 0.25
 _BISECTIONS = 7
 
 # A cell or a corner is one integer: its column in the high half, and its row in the low.
@@ -57,16 +58,17 @@ def borders(labelling: Labelling, outline: shapely.Geometry, seeds: Floats) -> s
     shapely.prepare(outline)
     grid, cells = _first_grid(labelling, outline)
     seeds = seeds[shapely.intersects_xy(outline, seeds)]
+    seeds = seeds[np.lexsort(seeds.T)[:: len(seeds) // _FIRST_CELLS + 1]]
     seed_codes = labelling(seeds)
     for halvings in range(_MOST_HALVINGS + 1):
         cells, codes = _followed(grid, cells)
         homes = grid.cells(seeds)
         strays = homes[(grid.codes(homes) != seed_codes[:, None]).all(axis=1)]
         unsettled = np.union1d(cells, strays)
-        settled = len(cells) * grid.step.prod() <= _UNSETTLED * outline.area and np.isin(
-            homes, unsettled
-        ).sum() <= 5 * _UNSETTLED * len(seeds)
-        if settled or 2 * len(cells) > _MOST_CELLS or halvings == _MOST_HALVINGS:
+        share = len(cells) * grid.step.prod() / outline.area
+        settled = share <= _UNSETTLED and np.isin(homes, unsettled).sum() <= len(seeds) / 20
+        most = _MOST_CELLS if share > _CROWDED else _ENOUGH_CELLS
+        if settled or len(cells) > most or halvings == _MOST_HALVINGS:
             break
         grid = grid._replace(step=grid.step / 2)
         cells = (2 * unsettled[:, None] + _CORNERS).ravel()

@@ -9,12 +9,15 @@ import pandas as pd
 import shapely
 from shapely.affinity import scale, translate
 
+from geoknn.areas.shapes import geometries_of, repaired
 from geoknn.columns import Floats, Integers
 from geoknn.errors import GeoKNNError, notices_once, notify, sample_of, withheld_notices
 from geoknn.jobs.borders import Labelling, borders
-from geoknn.places import WGS84, to_wgs84, unwrapped
+from geoknn.jobs.specks import without_specks
+from geoknn.places import WGS84
 
 _EQUAL_AREA = "+proj=cea +datum=WGS84 +over"
+_MOST_WRONG = 0.005
 _VOTERS = 1 << 14
 
 
@@ -60,28 +63,23 @@ def regions(
     places = _fitted_places(classifier)
     if not (np.isreal(min_area) and min_area >= 0):
         raise GeoKNNError(f"min_area must be square metres, 0 or more, not {min_area!r}.")
-    outline = None if within is None else _whole(_polygons(within, "within"))
-    table, labelling = pd.DataFrame(), partial(_codes, classifier)
+    outline = None if within is None else _outline(within)
+    labelling, table = partial(_codes, classifier), pd.DataFrame()
     if units is None:
         tiles, codes = _tiles(labelling, _hull(places) if outline is None else outline, places)
     else:
         tiles = _polygons(units, "units")
         kept = np.arange(len(tiles)) if outline is None else _inside(tiles, outline)
-        tiles, table = tiles[kept], _columns_of(units).iloc[kept]
-        codes = _unit_codes(labelling, tiles, places)
-    if min_area:
-        from geoknn.jobs.specks import without_specks
-
-        codes = without_specks(tiles, codes, _square_metres(tiles), min_area)
+        tiles, codes = tiles[kept], _unit_codes(labelling, tiles[kept], places)
+        table = table if dissolve else _columns_of(units).iloc[kept]
     if (codes < 0).all():
         raise GeoKNNError("All of the outline is past max_distance from the fitted places.")
+    if min_area:
+        codes = without_specks(tiles, codes, _square_metres(tiles), min_area)
     if dissolve or units is None:
-        tiles, codes = _dissolved(tiles, codes, is_coverage=units is None)
-        table = pd.DataFrame()
-    if not dissolve and units is None:
-        tiles, owners = shapely.get_parts(tiles, return_index=True)
-        codes = codes[owners]
-    labels = pd.Series(classifier.classes_).reindex(codes).to_numpy()
+        tiles, codes = _dissolved(tiles, codes, is_coverage=units is None, in_parts=not dissolve)
+    labels = classifier.classes_[codes]
+    labels = np.where(codes < 0, None, labels) if (codes < 0).any() else labels
     table = table.assign(label=labels, area_km2=_square_metres(tiles) / 1e6)
     return gpd.GeoDataFrame(table, geometry=[*map(_wrapped, tiles)], crs=WGS84)
 
@@ -102,26 +100,33 @@ def _codes(classifier: Any, places: Floats) -> Integers:
     if not len(places):
         return np.empty(0, dtype=np.int64)
     lon, lat = (places[:, 0] + 180) % 360 - 180, places[:, 1].clip(-90, 90)
+    table = pd.DataFrame({"longitude": lon, "latitude": lat})
+    is_plain = classifier.crs is None and classifier.coordinates == "auto"
     with withheld_notices():
-        labels = classifier.predict(pd.DataFrame({"longitude": lon, "latitude": lat}))
+        labels = classifier.predict(
+            table if is_plain else gpd.GeoSeries.from_xy(lon, lat, crs=WGS84)
+        )
     found, seen = pd.factorize(labels)
     return np.append(pd.Index(classifier.classes_).get_indexer(seen), -1)[found]
+
+
+def _outline(within: Any) -> shapely.Geometry:
+    if getattr(within, "crs", None) is not None and within.crs.is_projected:
+        # A long side that is straight on the grid is curved in degrees.
+        within = within.segmentize(
+            np.ptp(within.total_bounds.reshape(2, 2), axis=0).max() / 256 or 1
+        )
+    return _whole(_polygons(within, "within"))
 
 
 def _polygons(shapes: Any, name: str) -> np.ndarray:
     """Valid WGS84 polygons, each whole across the antimeridian."""
     if isinstance(shapes, shapely.Geometry):
         shapes = gpd.GeoSeries([shapes])
-    if not isinstance(shapes, gpd.GeoDataFrame | gpd.GeoSeries):
-        raise GeoKNNError(f"{name} must be a GeoDataFrame, a GeoSeries or a shapely polygon.")
-    if not (shapely.area(shapely.make_valid(shapes.geometry.to_numpy())) > 0).any():
-        raise GeoKNNError(f"{name} holds no polygons. Give areas, not points or lines.")
-    shapes = shapes.geometry
-    if shapes.crs is not None and shapes.crs.is_projected and name == "within":
-        # A long side that is straight on the grid is curved in degrees.
-        shapes = shapes.segmentize(np.ptp(shapes.total_bounds.reshape(2, 2), axis=0).max() / 256)
-    whole = unwrapped(to_wgs84(shapes).to_numpy())
-    return shapely.make_valid(whole, method="structure", keep_collapsed=False)
+    geometries = geometries_of(shapes)
+    if geometries is not None and shapely.area(valid := repaired(geometries)).any():
+        return valid
+    raise GeoKNNError(f"{name} holds no polygons. Give a GeoDataFrame or GeoSeries of areas.")
 
 
 def _whole(polygons: np.ndarray) -> shapely.Geometry:
@@ -167,7 +172,14 @@ def _tiles(
     inside = shapely.contains_xy(tiles[owners], voters)
     owners = np.append(np.arange(len(tiles)), owners[inside])
     codes = labelling(np.vstack([middles, voters[inside]]))
-    return tiles, _commonest(len(tiles), owners, codes, np.ones(len(owners)))
+    chosen = _commonest(len(tiles), owners, codes, np.ones(len(owners)))
+    wrong = np.bincount(owners, codes != chosen[owners]) / np.bincount(owners)
+    if (share := np.average(wrong, weights=shapely.area(tiles))) > _MOST_WRONG:
+        notify(
+            "The model has more detail than can be drawn: its regions differ from predict on "
+            f"about {share:.1%} of the outline. Smooth it more, or draw a smaller outline."
+        )
+    return tiles, chosen
 
 
 def _unit_codes(labelling: Labelling, units: np.ndarray, places: Floats) -> Integers:
@@ -202,15 +214,18 @@ def _inside(units: np.ndarray, outline: shapely.Geometry) -> Integers:
 
 def _columns_of(units: gpd.GeoDataFrame | gpd.GeoSeries) -> pd.DataFrame:
     table = units.to_frame("geometry") if isinstance(units, gpd.GeoSeries) else units
-    return pd.DataFrame(table.drop(columns=table.geometry.name))
+    taken = {name: f"unit_{name}" for name in ("label", "area_km2")}
+    return pd.DataFrame(table.drop(columns=table.geometry.name)).rename(columns=taken)
 
 
 def _dissolved(
-    tiles: np.ndarray, codes: Integers, is_coverage: bool
+    tiles: np.ndarray, codes: Integers, is_coverage: bool, in_parts: bool
 ) -> tuple[np.ndarray, Integers]:
     present = np.unique(codes[codes >= 0])
-    union = shapely.coverage_union_all if is_coverage else shapely.union_all
-    return np.array([union(tiles[codes == code]) for code in present]), present
+    union = shapely.coverage_union_all if is_coverage else _whole
+    shapes = np.array([union(tiles[codes == code]) for code in present])
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    return (parts, present[owners]) if in_parts else (shapes, present)
 
 
 def _square_metres(shapes: np.ndarray) -> Floats:

@@ -13,7 +13,8 @@ from geoknn.points.mixture import Mixture
 # A width is searched for as a number of half octaves from its axis's standard deviation.
 _NARROWEST, _WIDEST = -40, 0
 _IGNORED = 8  # wide enough for an axis to say nothing
-_LEANING = 2e-5  # error forgiven for each step wider, so that the smoothest of equals wins
+_LEANING = 0.2  # standard errors, roughly, that each step narrower must gain, lest luck choose it
+_PERFECT = 0.01  # added to every error, so that the leaning counts where there are no misses
 _FEW_AXES = 8  # past this, tuning each finely costs much and mostly fits noise
 _PAIRS = 4e8  # the most pairs of rows in one trial, roughly
 
@@ -29,9 +30,8 @@ def choose_bandwidths(widest: Mixture, given: float | None, n_jobs: int | None) 
     spreads, has_places = widest.bandwidths, widest.positions.lon is not None
     if given is not None and (len(spreads) == 1 or not has_places):
         return np.append(given, given * spreads[1:])
-    rows = _held_out(widest)
+    rows, weights = _held_out(widest)
     asked, truth = widest.positions.take(rows), widest.labels[rows]
-    weights = widest.shares[rows] * widest.priors[truth]
 
     def bandwidths(steps: Steps) -> Floats:
         widths = spreads * np.sqrt(2) ** np.array(steps)
@@ -43,7 +43,8 @@ def choose_bandwidths(widest: Mixture, given: float | None, n_jobs: int | None) 
         replace(widest, bandwidths=bandwidths(steps)).judge(asked, votes, n_jobs, leave_out=True)
         votes.probabilities[np.arange(len(rows)), truth] -= 1
         misses = np.square(votes.probabilities).sum(axis=1)
-        return float(np.average(misses, weights=weights) - _LEANING * np.mean(steps))
+        brier = np.average(misses, weights=weights) + _PERFECT
+        return float(brier * np.exp(-_LEANING * sum(steps) / np.sqrt(len(rows) * len(steps))))
 
     if not len(rows):
         return bandwidths((-4,) * len(spreads))
@@ -56,16 +57,19 @@ def choose_bandwidths(widest: Mixture, given: float | None, n_jobs: int | None) 
     return bandwidths(steps)
 
 
-def _held_out(mixture: Mixture) -> Integers:
-    """An even sample, whatever the rows' order, of those whose class has another position."""
+def _held_out(mixture: Mixture) -> tuple[Integers, Floats]:
+    """An even sample of the distinct rows whose class has another, with their copies' weight."""
     points, labels = mixture.positions.points(), mixture.labels
-    order = np.lexsort([mixture.shares, *points.round(3).T, labels])
-    moves = np.diff(points[order], axis=0).any(axis=1) & (np.diff(labels[order]) == 0)
-    order = order[
-        np.isin(labels[order], labels[order[1:]][moves]) & (mixture.priors[labels[order]] > 0)
-    ]
-    size = np.clip(_PAIRS / len(points) / len(mixture.bandwidths) ** 2, 500, 5000)
-    return order[:: max(int(np.ceil(len(order) / size)), 1)]
+    # Whole millimetres come first, so that the order is the same from any CRS.
+    order = np.lexsort([*points.T, *points.round(3).T, labels])
+    keys = np.column_stack([labels, points])[order]
+    starts = np.flatnonzero(np.diff(keys, axis=0, prepend=np.nan).any(axis=1))
+    rows = order[starts]
+    weights = np.add.reduceat(mixture.shares[order], starts) * mixture.priors[labels[rows]]
+    telling = np.flatnonzero((np.bincount(labels[rows])[labels[rows]] > 1) & (weights > 0))
+    size = int(np.clip(_PAIRS / len(rows) / len(mixture.bandwidths) ** 2, 2000, 5000))
+    sample = telling[:: len(telling) // size + 1]
+    return rows[sample], weights[sample]
 
 
 def _together(error: Callable[[Steps], float], axes: int) -> Steps:

@@ -11,7 +11,7 @@ from geoknn.neighbors.densities import Kernels, new_kernels, vote
 from geoknn.neighbors.likelihoods import Votes
 from geoknn.neighbors.positions import Positions
 
-_CELL = 0.5  # bandwidths across a cell whose rows are summarised together
+_CELL = 0.4  # bandwidths across a cell whose rows are summarised together
 _TRUSTED = 2.0  # bandwidths from a summary within which it stands in for its rows
 _STAND_INS = np.sqrt(2) * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
 
