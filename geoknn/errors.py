@@ -1,6 +1,6 @@
 """Errors, and notices that reach the user once however many blocks a job takes."""
 
-import inspect
+import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -30,10 +30,14 @@ def notify(message: str, count: int = 1) -> None:
         return
     tally = _open_tally.get()
     if tally is None:
-        text = message.replace("{count}", f"{count:,}")
-        warnings.warn(text, GeoKNNWarning, stacklevel=_depth_of_user_code())
+        warnings.warn(notice_text(message, count), GeoKNNWarning, stacklevel=_depth_of_user_code())
     else:
         tally[message] = tally.get(message, 0) + int(count)
+
+
+def notice_text(message: str, count: int) -> str:
+    """A notice as the user sees it."""
+    return message.replace("{count}", f"{count:,}")
 
 
 @contextmanager
@@ -57,8 +61,11 @@ def notices_once() -> Iterator[None]:
 
 
 def _depth_of_user_code() -> int:
-    frame, depth = inspect.currentframe(), 0
-    while frame and frame.f_globals.get("__name__", "").split(".")[0] in {"geoknn", "contextlib"}:
+    frame, depth = sys._getframe(), 0
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in {
+        "geoknn",
+        "contextlib",
+    }:
         frame, depth = frame.f_back, depth + 1
     return depth
 

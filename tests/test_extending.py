@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 from geoknn import GeoKNNError, GeoKNNWarning, read, write
-from geoknn.io.extending import check_extension, extend
+from geoknn.io.extending import Extension, check_extension, extend
 from geoknn.io.reading import Source
 from geoknn.places import lonlat
 
@@ -56,7 +56,9 @@ def test_columns_come_out_as_typed(tmp_path, small_batches, source, target):
     points = gpd.points_from_xy(TYPED.lon, TYPED.lat, crs=4326)
     spatial = source in (".geojson", ".gpkg")
     write(gpd.GeoDataFrame(TYPED, geometry=points) if spatial else TYPED, tmp_path / f"a{source}")
-    assert extend(Source(tmp_path / f"a{source}"), tmp_path / f"b{target}", total) == 3
+    assert (
+        extend(Source(tmp_path / f"a{source}"), tmp_path / f"b{target}", Extension(total))[0] == 3
+    )
     result = as_stored(tmp_path / f"b{target}").drop(columns="geometry", errors="ignore")
     assert result.pop("total").astype(float).tolist() == [50.5, 52, 45.75]
     assert list(result.to_dict("list").items()) == list(TYPED.to_dict("list").items())
@@ -74,8 +76,9 @@ def test_batches_give_the_same_file_and_notices(tmp_path, small_batches, target)
             extend(
                 Source(tmp_path / "a.csv"),
                 tmp_path / name,
-                lambda places: places.reset_index().add_prefix("new_"),
-                attributes=fitted.dtypes,
+                Extension(
+                    lambda places: places.reset_index().add_prefix("new_"), attributes=fitted.dtypes
+                ),
             )
         return as_stored(tmp_path / name), sorted(str(notice.message) for notice in notices)
 
@@ -93,7 +96,11 @@ def test_batches_give_the_same_file_and_notices(tmp_path, small_batches, target)
 def test_a_column_that_is_empty_in_the_first_batch(towns, tmp_path, small_batches):
     small_batches()
     labels = pd.Series([None, None, "north"], dtype=object)
-    extend(towns, tmp_path / "b.parquet", lambda places: labels[places.index].to_frame("label"))
+    extend(
+        towns,
+        tmp_path / "b.parquet",
+        Extension(lambda places: labels[places.index].to_frame("label")),
+    )
     assert pd.read_parquet(tmp_path / "b.parquet").label.fillna("").tolist() == ["", "", "north"]
 
 
@@ -101,7 +108,11 @@ def test_an_error_in_a_later_batch_names_its_row_and_writes_nothing(tmp_path, sm
     small_batches()
     (tmp_path / "a.csv").write_text("lon,lat,size\n" + "2,48,1\n" * 4 + "2,48,big\n")
     with pytest.raises(GeoKNNError, match=r"a\.csv: Row 5 of column 'size' holds 'big'"):
-        extend(Source(tmp_path / "a.csv"), tmp_path / "b.csv", total, attributes={"size": float})
+        extend(
+            Source(tmp_path / "a.csv"),
+            tmp_path / "b.csv",
+            Extension(total, attributes={"size": float}),
+        )
     assert [file.name for file in tmp_path.iterdir()] == ["a.csv"]
 
 
@@ -115,7 +126,7 @@ def test_geoparquet_streams_and_keeps_its_crs(tmp_path, small_batches, radius):
     extend(
         Source(tmp_path / "a.parquet"),
         tmp_path / "b.parquet",
-        lambda places: kinds.add(type(places)) or total(places),
+        Extension(lambda places: kinds.add(type(places)) or total(places)),
         progress=lambda *step: steps.append(step),
     )
     result = gpd.read_parquet(tmp_path / "b.parquet")
@@ -130,7 +141,7 @@ def test_a_file_that_has_been_loaded_is_not_read_again(towns, small_batches, cap
     small_batches()
     towns.places()
     towns.path.write_text("")
-    extend(towns, "-", total)
+    extend(towns, "-", Extension(total))
     assert capsys.readouterr().out.splitlines()[1] == "007,1.50,NA,2024-01-31,2.50,48.0,50.5"
 
 
@@ -140,12 +151,15 @@ def test_a_file_used_for_two_purposes_is_counted_once(tmp_path, small_batches):
     source = Source(tmp_path / "a.csv")
     with pytest.warns(GeoKNNWarning, match="1 row"):
         source.table()
-    assert extend(source, tmp_path / "b.csv", total) == 3
+    assert extend(source, tmp_path / "b.csv", Extension(total))[0] == 3
 
 
 def test_a_file_can_be_streamed_twice(towns, tmp_path, small_batches):
     small_batches()
-    assert [extend(towns, tmp_path / name, total) for name in ("b.csv", "c.csv")] == [3, 3]
+    assert [extend(towns, tmp_path / name, Extension(total))[0] for name in ("b.csv", "c.csv")] == [
+        3,
+        3,
+    ]
 
 
 def test_data_with_no_places(tmp_path, capsys):
@@ -153,9 +167,11 @@ def test_data_with_no_places(tmp_path, capsys):
     extend(
         Source(tmp_path / "a.csv"),
         "-",
-        lambda rows: pd.DataFrame({"unsold": ~rows.sold, "month": rows.day.dt.month}),
-        attributes={"sold": bool, "day": "datetime64[us]"},
-        places=False,
+        Extension(
+            lambda rows: pd.DataFrame({"unsold": ~rows.sold, "month": rows.day.dt.month}),
+            attributes={"sold": bool, "day": "datetime64[us]"},
+            places=False,
+        ),
     )
     assert capsys.readouterr().out.splitlines()[1:] == ["TRUE,2024-01-31,false,1", "0,,true,"]
 
@@ -174,10 +190,16 @@ def test_faults_are_found_before_the_work(towns, tmp_path, monkeypatch):
 
 def test_a_column_is_never_overwritten(towns, tmp_path):
     with pytest.raises(GeoKNNError, match="already has 'name'"):
-        extend(towns, tmp_path / "b.csv", lambda places: total(places).set_axis(["name"], axis=1))
+        extend(
+            towns,
+            tmp_path / "b.csv",
+            Extension(lambda places: total(places).set_axis(["name"], axis=1)),
+        )
 
 
 def test_a_result_with_no_estimate_is_refused(towns, tmp_path):
     with pytest.raises(GeoKNNError, match=r"swapped.* --at-crs"):
-        extend(towns, tmp_path / "b.csv", lambda p: total(p) * np.nan, estimates=["total"])
+        extend(
+            towns, tmp_path / "b.csv", Extension(lambda p: total(p) * np.nan, estimates=["total"])
+        )
     assert not (tmp_path / "b.csv").exists()

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from geoknn import GeoKNNError, GeoKNNWarning, join, locate
-from geoknn.io.extending import extend
+from geoknn.io.extending import Extension, extend
 from geoknn.io.joining import join_sources, locate_source
 from geoknn.io.reading import Source
 
@@ -106,7 +106,7 @@ def test_a_located_file_is_extended_as_typed(tmp_path, capsys):
     (tmp_path / "clients.csv").write_text("id;n;voie\n007;012;quai vert\n")
     clients = Source(tmp_path / "clients.csv")
     locate_source(clients, Source(tmp_path / "register.csv"), "n=number,voie=street")
-    extend(clients, "-", lambda places: places[["latitude"]].add_prefix("seen_"))
+    extend(clients, "-", Extension(lambda places: places[["latitude"]].add_prefix("seen_")))
     assert capsys.readouterr().out.splitlines() == [
         "id,n,voie,longitude,latitude,seen_latitude",
         "007,012,quai vert,6,46,46",

@@ -1,1 +1,45 @@
 """The command line."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from geoknn.cli.parser import build_parser
+from geoknn.cli.report import Report, say
+from geoknn.errors import GeoKNNError
+
+
+def main() -> None:
+    """Run the command that the process was started with."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are cleared away
+    # A command makes few cycles, and searching its imports for them takes a sixth of a short run.
+    gc.set_threshold(1_000_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command, and give its exit status."""
+    try:
+        args = build_parser().parse_args(arguments or ["--help"])
+        import_module(f"geoknn.cli.{args.command}").run(args, Report(args))
+    except GeoKNNError as error:
+        say(f"error: {error}")
+        return 2
+    except MemoryError:
+        say("error: Out of memory. Stream from CSV or Parquet to CSV or Parquet, with no map.")
+        return 1
+    except KeyboardInterrupt:
+        say("interrupted. Files not yet finished are as they were.")
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        say(f"error: {error}")
+        return 1
+    return 0

@@ -1,8 +1,9 @@
 """Copying a file's rows exactly as typed, with new columns computed a batch at a time."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import geopandas as gpd
 import pandas as pd
@@ -17,6 +18,28 @@ from geoknn.io.reading import Source
 from geoknn.io.workbooks import check_row_count
 from geoknn.io.writing import LAYER_EXTENSIONS, write_batches
 from geoknn.places import WGS84
+
+
+@dataclass(frozen=True)
+class Extension:
+    """The columns to add to a file, and how to compute them.
+
+    Parameters
+    ----------
+    compute : callable
+        From a batch, as `Source.places_in` gives it, to a frame with a row for each of its rows.
+    attributes : mapping of column to dtype
+        The columns that `compute` needs, as in ``fitted[names].dtypes``.
+    places : bool
+        False for data that has no places.
+    estimates : collection of new columns
+        If these are empty in every row, the job fails and its target stays as it was.
+    """
+
+    compute: Callable[[pd.DataFrame], pd.DataFrame]
+    attributes: Mapping[Hashable, Any] = field(default_factory=dict)
+    places: bool = True
+    estimates: Collection[Hashable] = ()
 
 
 def check_extension(
@@ -46,72 +69,64 @@ def check_extension(
 def extend(
     source: Source,
     target: str | Path,
-    compute: Callable[[pd.DataFrame], pd.DataFrame],
-    *,
-    attributes: Mapping[Hashable, Any] | None = None,
-    places: bool = True,
-    estimates: Collection[Hashable] = (),
+    job: Extension,
     progress: Callable[[int, int | None], None] | None = None,
-) -> int:
-    """Write the source's rows to `target` with the columns that `compute` gives; count them.
+    *,
+    whole_job: bool = True,
+) -> tuple[int, bool]:
+    """Write the source's rows to `target` with the new columns.
 
-    Parameters
-    ----------
-    compute : callable
-        From a batch, as `Source.places_in` gives it, to a frame with a row for each of its rows.
-    attributes : mapping of column to dtype, optional
-        The columns that `compute` needs, as in ``fitted[names].dtypes``.
-    places : bool
-        False for data that has no places.
-    estimates : collection of new columns
-        If these are empty in every row, raise an error and leave `target` as it was.
-    progress : callable, optional
-        Called after each batch with the rows done, and the total if it is known.
+    Returns the number of rows, and whether any has an estimate. Unless it is the `whole_job`, a
+    file may have no rows or no estimates. `progress` gets the rows done, and the total if known.
     """
-    wanted = dict({} if attributes is None else attributes)
-    check_extension(source, target, (), wanted, places=places)
-    add_shapes = places and extension(target) in LAYER_EXTENSIONS
-    done = 0
+    check_extension(source, target, (), dict(job.attributes), places=job.places)
+    add_shapes = job.places and extension(target) in LAYER_EXTENSIONS
+    done, estimated = 0, not job.estimates
 
     def extended() -> Iterator[pa.Table]:
-        nonlocal done
-        estimated = not estimates
-        for batch, frame in _batches(source, wanted, places):
-            new = compute(frame)
+        nonlocal done, estimated
+        for batch, frame in batches_of(source, job.attributes, job.places):
+            new = job.compute(frame)
             with source.explained():
+                if whole_job and not len(batch):
+                    raise GeoKNNError("It has a header but no rows.")
                 _check_clashes(source.columns, new.columns)
-            estimated = estimated or bool(new[list(estimates)].notna().any(axis=None))
+            estimated = estimated or bool(new[list(job.estimates)].notna().any(axis=None))
             yield _widened(source, batch, tables.from_frame(new), frame if add_shapes else None)
             done += len(batch)
             if progress:
                 progress(done, source.storage.row_count)
-        if not estimated:
-            with source.explained():
-                raise GeoKNNError(
-                    "No row could be estimated. Are longitude and latitude swapped, or is the CRS "
-                    "wrong? Set coordinates=('lon', 'lat') or crs='EPSG:2154' as they should be."
-                )
+        if whole_job and not estimated:
+            refuse_empty_result(source)
 
     write_batches(extended(), target)
-    return done
+    return done, estimated
 
 
-def _batches(
+def refuse_empty_result(source: Source) -> NoReturn:
+    """Fail a job in which no row got an estimate."""
+    with source.explained():
+        raise GeoKNNError(
+            "No row could be estimated. Are longitude and latitude swapped, or is the CRS "
+            "wrong? Set coordinates=('lon', 'lat') or crs='EPSG:2154' as they should be."
+        )
+
+
+def batches_of(
     source: Source, attributes: Mapping[Hashable, Any], places: bool
 ) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
+    """Each batch as stored, and as places with their attributes."""
     start = 0
     with source.explained():
         for batch in source.storage.batches():
-            if not len(batch):
-                raise GeoKNNError("It has a header but no rows.")
             yield batch, source.places_in(batch, start, attributes, places)
             start += len(batch)
 
 
 def _widened(source: Source, batch: pa.Table, new: pa.Table, frame: Any) -> pa.Table:
     """The batch with the new columns, and with the places in `frame` if it has no geometry."""
-    for field, cells in zip(new.schema, new.columns, strict=True):
-        batch = batch.append_column(field, cells)
+    for column, cells in zip(new.schema, new.columns, strict=True):
+        batch = batch.append_column(column, cells)
     if name := tables.main_shapes(batch):
         overridden = source.crs is not None and source.locator.columns == (name,)
         return (

@@ -2,14 +2,27 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from threading import Lock
 
 from geoknn.errors import GeoKNNError
 
 _BLOCK_SECONDS = 0.02
+_most_threads: ContextVar[int | None] = ContextVar("most_threads", default=None)
+
+
+@contextmanager
+def at_most_threads(count: int | None) -> Iterator[None]:
+    """Cap the threads of the work started inside. None leaves the cap as it is."""
+    token = _most_threads.set(count or _most_threads.get())
+    try:
+        yield
+    finally:
+        _most_threads.reset(token)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -17,7 +30,8 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs == 0:
         raise GeoKNNError("n_jobs cannot be 0. Give a number of threads, or -1 for every core.")
     n_jobs = n_jobs or 1
-    return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+    wanted = n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+    return min(wanted, _most_threads.get() or wanted)
 
 
 @cache

@@ -69,7 +69,7 @@ class GeoKNNClassifier(PlaceClassifier, NeighboursEstimator):
         self.training_ = self._take_labelled_rows(X, y, sample_weight, self.categories)
         labels = self.training_.targets
         self._rows_given, sample = len(as_targets(y)), Sample(self.training_)
-        weighting = self._given_weighting()
+        self._sample, weighting = sample, self._given_weighting()
         self._space = sample.space(self._given_metric() or self._learn_metric(sample), self.n_jobs)
         self._ballots = Ballots(self._space, labels, len(self.classes_))
         self.n_neighbors_ = weighting.k or best_k(
@@ -108,6 +108,17 @@ class GeoKNNClassifier(PlaceClassifier, NeighboursEstimator):
         rows = table["row"].to_numpy()
         labels = self.classes_[self.training_.targets[rows]]
         return table.drop(columns="trend").assign(row=self.training_.rows[rows], label=labels)
+
+    def errors_by_k(self) -> pd.DataFrame:
+        """The leave-one-out share of wrong labels, and the Brier score, for a range of k."""
+        ks, rows = self._trial_ks_and_rows()
+        errors = {}
+        for k in ks:
+            weighting = self._weighting._replace(k=k)
+            wrong = self._ballots.winners(rows, weighting)[0] != self.training_.targets[rows]
+            share = np.average(wrong, weights=self.training_.weights[rows])
+            errors[k] = {"wrong": share, "brier": self._ballots.error(rows, weighting)}
+        return pd.DataFrame(errors).T.rename_axis(index="k", columns="Leave-one-out error")
 
     def _learn_metric(self, sample: Sample) -> Metric:
         labels = self.training_.targets

@@ -15,10 +15,11 @@ class Calibration:
     """Errors measured in units of their expected size, in bands by estimate.
 
     The expected size rises with the neighbours' disagreement and distance, and varies freely with
-    the estimate. `described` holds those three columns, estimate first, for rows left out.
+    the estimate. `described` holds those three columns, estimate first, for rows left out,
+    and `optimism` is how many times larger the errors are on rows that tuning has not seen.
     """
 
-    def __init__(self, described: Floats, y: Floats) -> None:
+    def __init__(self, described: Floats, y: Floats, optimism: float) -> None:
         estimates, errors = described[:, 0], y - described[:, 0]
         self.typical = np.maximum(described[:, 1:].mean(axis=0), 1e-300)
         bands = int(np.clip(len(y) // _ROWS_PER_BAND, 1, _MOST_BANDS))
@@ -34,7 +35,7 @@ class Calibration:
 
         limits = [(_LEAST_POWER, 1.5)] * 2 + [(-12, 12)] * len(self.knots)
         self.coefficients = minimize(deviance, np.zeros(len(limits)), jac=True, bounds=limits).x
-        scores = errors / np.exp(design @ self.coefficients)
+        scores = optimism * errors / np.exp(design @ self.coefficients)
         groups = np.array_split(np.argsort(estimates, kind="stable"), bands)
         self.middles = [np.median(estimates[group]) for group in groups]
         self.scores = [scores[group] for group in groups]

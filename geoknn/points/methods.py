@@ -27,6 +27,11 @@ class Mean:
 
     weighting: Weighting
 
+    @property
+    def name(self) -> str:
+        """The method as the `method` option names it."""
+        return type(self).__name__.lower()
+
     def terms(self, found: Found) -> Terms:
         """Each entry's weight and trend."""
         return Terms(found.block.weights)

@@ -28,6 +28,11 @@ class Target:
         origin, unit = float(y.mean()), float(y.std()) if np.ptp(y) else 1.0
         return cls(Values((y - origin) / unit), is_log, origin, unit)
 
+    @property
+    def name(self) -> str:
+        """The scale as the `target` option names it."""
+        return "log" if self.is_log else "identity"
+
     def restore(self, values: Floats) -> Floats:
         """Back to the user's units."""
         if self.origin or self.unit != 1:

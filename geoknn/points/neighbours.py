@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pyproj import Geod
 
-from geoknn.columns import Flags, Floats
+from geoknn.columns import Flags, Floats, Integers
 from geoknn.distance.attributes import Categories
 from geoknn.distance.encoding import Encoding
 from geoknn.distance.metric import NORMS, SCALES, Metric, fixed_metric
@@ -20,6 +20,7 @@ from geoknn.places import Places
 from geoknn.points.base import PlaceEstimator, Training
 from geoknn.points.index import check_neighbour_count
 from geoknn.points.methods import Mean
+from geoknn.points.sampling import JUDGING_ROWS, K_CHOICES, Sample
 from geoknn.points.space import Asked, Found, Space
 
 
@@ -33,6 +34,8 @@ class NeighboursEstimator(PlaceEstimator):
     attribute_metric: str
     categories: Categories
     training_: Training
+    n_neighbors_: int
+    _sample: Sample
     _space: Space
     _rows_given: int
 
@@ -74,6 +77,14 @@ class NeighboursEstimator(PlaceEstimator):
         return fixed_metric(
             Encoding(self.schema_.attributes, rows), rows, self.scales, self.attribute_metric
         )
+
+    def _trial_ks_and_rows(self, most: int = 256) -> tuple[list[int], Integers]:
+        """The values of k to compare, and the rows to compare them on."""
+        self._check_fitted()
+        ks = {k for k in K_CHOICES if k <= most} | {self.n_neighbors_}
+        return sorted(k for k in ks if k < len(self.training_.rows)), self._sample.order[
+            :JUDGING_ROWS
+        ]
 
     def _ask_or_leave_out(self, X: Places | None) -> tuple[Asked, Flags]:
         """What to search for, and which rows of X it covers. None means the X that was fitted."""

@@ -1,6 +1,7 @@
 """A number at any place, from the rows nearest to it in place and in kind."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -115,13 +116,13 @@ class GeoKNNRegressor(RegressorMixin, NeighboursEstimator):
         self.training_ = self._take_rows(X, values, sample_weight, self.categories)
         self._rows_given, self._sample = len(values), Sample(self.training_)
         given = self._given_weighting(), self._given_metric()
-        tuner = Tuner(self._sample, self.schema_.attributes, *given, self.n_jobs)
-        self._model = model = tuner.fit(self.method, self.target)
+        self._tuner = Tuner(self._sample, self.schema_.attributes, *given, self.n_jobs)
+        self._model = model = self._tuner.fit(self.method, self.target)
         self._space = model.space
         self._calibration: list[Calibration] = []
         self.n_neighbors_ = model.method.weighting.k
-        self.method_ = type(model.method).__name__.lower()
-        self.target_ = "log" if model.target.is_log else "identity"
+        self.method_ = model.method.name
+        self.target_ = model.target.name
         return self
 
     @notices_once()
@@ -130,16 +131,23 @@ class GeoKNNRegressor(RegressorMixin, NeighboursEstimator):
         asked, admitted = self._ask_or_leave_out(X)
         return spread_over(admitted, self._model.estimate(asked))
 
-    @notices_once()
     def predict_interval(self, X: Places | None = None, level: float = 0.9) -> Floats:
         """The low and high ends (n, 2) that hold a share `level` of true values.
 
         Calibrated on leave-one-out errors, and wider where neighbours are far or disagree.
         """
+        return self.predict_with_interval(X, level)[:, 1:]
+
+    @notices_once()
+    def predict_with_interval(self, X: Places | None = None, level: float = 0.9) -> Floats:
+        """The estimate, the low end and the high end (n, 3), from one search."""
         check_level(level)
         asked, admitted = self._ask_or_leave_out(X)
-        ends = self._calibrated().interval(self._model.describe(asked), level)
-        return spread_over(admitted, np.clip(ends, *self._model.bounds))
+        described = self._model.describe(asked)
+        described[:, 1:] = np.clip(
+            self._calibrated().interval(described, level), *self._model.bounds
+        )
+        return spread_over(admitted, described)
 
     @notices_once()
     def explain(self, X: Places | None = None) -> pd.DataFrame:
@@ -163,6 +171,20 @@ class GeoKNNRegressor(RegressorMixin, NeighboursEstimator):
         rest = estimates - np.bincount(places, weights * levelled, len(admitted))
         return table.assign(trend=levelled - table["value"] + rest[places])
 
+    def errors_by_k(self) -> pd.DataFrame:
+        """The leave-one-out RMSE and MAE for a range of k, with all else as fitted."""
+        ks, rows = self._trial_ks_and_rows(128 if self.method_ == "kriging" else 256)
+        method, weights = self._model.method, self.training_.weights[rows]
+        errors = {}
+        for k in ks:
+            trial = replace(method, weighting=method.weighting._replace(k=k))
+            misses = (
+                replace(self._model, method=trial).estimate(rows) - self.training_.targets[rows]
+            )
+            squared, absolute = np.average([misses**2, np.abs(misses)], axis=1, weights=weights)
+            errors[k] = {"rmse": squared**0.5, "mae": absolute}
+        return pd.DataFrame(errors).T.rename_axis(index="k", columns="Leave-one-out error")
+
     def score(self, X: Places, y: Any, sample_weight: Any = None) -> float:
         """R², over the rows that have a value and get an estimate."""
         return self._score(r2_score, X, _as_numbers(y), sample_weight)
@@ -172,8 +194,9 @@ class GeoKNNRegressor(RegressorMixin, NeighboursEstimator):
             raise GeoKNNError("An interval needs at least two fitted rows.")
         if not self._calibration:
             rows = self._sample.order[:_CALIBRATING_ROWS]
-            described = self._model.describe(rows)
-            self._calibration.append(Calibration(described, self.training_.targets[rows]))
+            described, y = self._model.describe(rows), self.training_.targets[rows]
+            optimism = self._tuner.optimism(self._model, np.abs(y - described[:, 0]).mean())
+            self._calibration.append(Calibration(described, y, optimism))
         return self._calibration[0]
 
 

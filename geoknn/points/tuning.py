@@ -7,11 +7,13 @@ import numpy as np
 
 from geoknn.columns import Floats
 from geoknn.distance.attributes import Attribute
+from geoknn.distance.encoding import FOLDS
 from geoknn.distance.learning import Learner
 from geoknn.distance.metric import Metric
 from geoknn.distance.objectives import Kriged, SoftMean
 from geoknn.neighbors.sites import Weighting
 from geoknn.points.adjustment import Adjustment
+from geoknn.points.base import Training
 from geoknn.points.methods import Kriging, Linear, Mean, Median, Values
 from geoknn.points.model import Model, Target, plausible_range
 from geoknn.points.sampling import FEWEST_TO_LEARN, JUDGING_ROWS, K_CHOICES, Sample, best_k
@@ -22,6 +24,7 @@ TARGETS = ("auto", "identity", "log")
 
 _ADJUSTING_ROWS = 20_000
 _FEWEST_TO_ADJUST = 200
+_FEW_ROWS = 2_000
 _KRIGING_K = 64
 _RIDGES = (1e-3, 0.1, 1.0)
 
@@ -68,6 +71,26 @@ class Tuner:
         kriging, error = self._krige(scale, learner)
         errors = [*map(self._error, simpler), error]
         return [*simpler, kriging][int(np.argmin(np.round(errors, 20)))]
+
+    def optimism(self, model: Model, left_out_error: float) -> float:
+        """How many times the mean leave-one-out error is the true one.
+
+        A row left out of its neighbours has still had its say in what was learned. With few rows
+        that matters, so the learning is repeated without each fold.
+        """
+        has_learned = self.fixed is None or model.method.name == "kriging"
+        if not (has_learned and left_out_error and 2 * FOLDS <= self.rows.size < _FEW_ROWS):
+            return 1.0
+        misses = []
+        for test in (self.sample.folds == fold for fold in range(FOLDS)):
+            others = Training(
+                self.rows.take(~test), self.y[~test], self.weights[~test], np.flatnonzero(~test)
+            )
+            weighting = self.weighting._replace(k=min(model.method.weighting.k, len(others.rows)))
+            tuner = Tuner(Sample(others), self.attributes, weighting, self.fixed, self.n_jobs)
+            refitted = tuner.fit(model.method.name, model.target.name)
+            misses.append(refitted.estimate(self.rows.take(test)) - self.y[test])
+        return max(float(np.abs(np.concatenate(misses)).mean() / left_out_error), 1.0)
 
     def _choose_scale(self, method: str) -> tuple[Target, Learner]:
         """Logs or plain values, whichever gives the smaller error in the user's units."""

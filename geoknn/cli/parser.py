@@ -1,0 +1,227 @@
+"""Every command's flags. Nothing slow is imported here, so that help is instant.
+
+A flag that is not given stays out of the namespace or is None, and the library's default applies.
+"""
+
+import re
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, HelpFormatter, Namespace
+from functools import partial
+from typing import Any, NoReturn
+
+from geoknn import __version__
+from geoknn.cli.values import category, names, number_or_word, numbers_or_word, pairs_or_word
+from geoknn.errors import GeoKNNError, suggestion
+
+MODELS = ("knn", "centroid", "gnb", "lda", "qda", "kde")
+READING = {
+    "coordinates": ("A,B", "the east and north columns, a WKT column, or none"),
+    "crs": ("CRS", "such as EPSG:2154, where the file does not say"),
+    "layer": ("NAME", "the layer or the sheet"),
+    "encoding": ("NAME", "such as cp1250"),
+    "decimal": ("MARK", ". or , where 1,234 could be either"),
+}
+OTHER_FILES = ("at", "locate", "outline", "table", "support", "within", "units")
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        wide = partial(HelpFormatter, max_help_position=32)
+        super().__init__(**options, allow_abbrev=False, formatter_class=wide)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # "-5,5" is a value, not a flag
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        found, unknown = super().parse_known_args(args, namespace)
+        if unknown and unknown[0].startswith("-"):
+            flags = [flag for action in self._actions for flag in action.option_strings]
+            raise GeoKNNError(f"There is no option {unknown[0]}. {suggestion(unknown[0], flags)}")
+        return found, unknown
+
+    def error(self, message: str) -> NoReturn:
+        raise GeoKNNError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def given(args: Namespace, *keywords: str) -> dict[str, Any]:
+    """The keywords whose flags were given."""
+    return {name: getattr(args, name) for name in keywords if name in args}
+
+
+def build_parser() -> ArgumentParser:
+    """The parser of the whole command line."""
+    parser = _Parser(prog="geoknn", description="k-nearest neighbours as a spatial smoother.")
+    parser.add_argument("--version", action="version", version=f"geoknn {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, usage, about, add_flags in (
+        ("demo", "", "draw the example maps", _demo),
+        ("smooth", "AREAS --value COL... ", "spread figures per area to addresses", _smooth),
+        ("predict", "POINTS --value COL ", "estimate a price or a measurement", _predict),
+        ("label", "POINTS --label COL ", "say which region a place belongs to", _label),
+    ):
+        prog, description = f"geoknn {name}", f"{about.capitalize()}."
+        usage = f"{prog} {usage}[options]"
+        add_flags(
+            commands.add_parser(name, prog=prog, usage=usage, help=about, description=description)
+        )
+    return parser
+
+
+def _keywords(parser: ArgumentParser, title: str) -> Any:
+    """Adds flags that are passed on as keywords, and only when they are given."""
+    return partial(parser.add_argument_group(title).add_argument, default=SUPPRESS)
+
+
+def _demo(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", default="demo", metavar="DIR", help="where to write (demo)")
+    parser.add_argument(
+        "--full", action="store_true", help="add every Paris address (downloads 4 MB)"
+    )
+
+
+def _smooth(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="AREAS", help="polygons or points, with their figures")
+    add = parser.add_argument_group("figures").add_argument
+    add("--value", required=True, nargs="+", action="extend", metavar="COL", help="what to smooth")
+    add("--population", metavar="COL", help="how many people each figure describes")
+    add("--per", metavar="COL", help="divide by this, which is then the population")
+    add("--table", metavar="FILE", help="figures to join to the areas")
+    add("--on", metavar="AREA_COL=TABLE_COL", help="the key of that join")
+    add("--support", metavar="FILE", help="where people live; means are kept over these")
+    add("--support-weight", metavar="COL", help="the weight of each support place")
+    add(
+        "--attributes", type=names, default=[], metavar="A,B", help="columns known at the addresses"
+    )
+    add("--area-columns", type=names, metavar="A,B", help="columns to copy from each place's area")
+    add = _keywords(parser, "method")
+    add("--kind", metavar="WORD", help="average, or count to share out totals")
+    add("--method", metavar="WORD", help="auto, areal or centroids")
+    add("--bounds", type=numbers_or_word, metavar="LOW,HIGH", help="or auto, or none")
+    add("--fill", action=BooleanOptionalAction, help="estimate in areas with no value")
+    add("--shrink", action="store_true", help="draw rates from tiny populations toward neighbours'")
+    _search(add)
+    _results(parser)
+    _maps(parser)
+    _reading(parser, "table", "support")
+
+
+def _predict(parser: ArgumentParser) -> None:
+    add = _points(parser, "--value", "what to estimate")
+    add("--method", metavar="WORD", help="auto, mean, median, linear or kriging")
+    add("--target", metavar="WORD", help="auto, identity or log")
+    add = _point_results(parser)
+    add(
+        "--interval", type=float, metavar="LEVEL", help="add bounds that hold this share, as in 0.9"
+    )
+    _maps(parser)
+    _reading(parser)
+
+
+def _label(parser: ArgumentParser) -> None:
+    add = _points(parser, "--label", "the labels")
+    add("--model", choices=MODELS, default="knn", metavar="WORD", help=", ".join(MODELS))
+    add("--priors", type=pairs_or_word, metavar="LABEL=P,...", help="for gnb, lda, qda and kde")
+    add("--bandwidth", type=number_or_word, metavar="METRES", help="for kde")
+    add = _point_results(parser)
+    add("--regions", metavar="FILE", help="write each label's polygon")
+    add("--units", metavar="FILE", help="polygons that each get one label, such as postcodes")
+    add("--min-area", type=float, default=0, metavar="M2", help="merge smaller specks")
+    _maps(parser, of_numbers=False)
+    _reading(parser, "units")
+
+
+def _points(parser: ArgumentParser, target: str, about: str) -> Any:
+    parser.add_argument("file", metavar="POINTS", help="the places whose answer is known")
+    add = parser.add_argument_group("columns").add_argument
+    add(target, required=True, dest="column", metavar="COL", help=about)
+    add("--attributes", type=names, default=[], metavar="A,B", help="by default, location alone")
+    add("--weight", metavar="COL", help="each row's weight")
+    add("--id", metavar="COL", help="names rows in --explain")
+    add = _keywords(parser, "method")
+    _search(add)
+    add("--kernel", metavar="WORD", help="smooth, uniform, distance or gaussian")
+    add("--power", type=float, metavar="P", help="for the distance kernel")
+    add(
+        "--scales",
+        type=pairs_or_word,
+        metavar="WORD",
+        help="learn, standard, minmax, none, or COL=METRES,...",
+    )
+    add("--attribute-metric", metavar="WORD", help="euclidean, manhattan or cosine")
+    add(
+        "--categories",
+        type=category,
+        action="append",
+        metavar="COL=A,B",
+        help="levels in order, A:1,B:3, or unordered",
+    )
+    return add
+
+
+def _search(add: Any) -> None:
+    add("-k", "--n-neighbors", type=number_or_word, metavar="K", help="or auto")
+    add("--max-distance", type=number_or_word, metavar="METRES", help="estimate no farther out")
+    add("--n-jobs", type=int, metavar="N", help="threads; by default every core")
+
+
+def _results(parser: ArgumentParser) -> Any:
+    add = parser.add_argument_group("results").add_argument
+    add("--at", metavar="FILE", help="the places to estimate, or a folder of Parquet files")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="those rows with the new columns; - for CSV on stdout",
+    )
+    add("--locate", metavar="REGISTER", help="find the coordinates of --at in an address register")
+    add("--locate-on", metavar="A=B,...", help="the columns of --at and of the register to match")
+    add("--scheduler", metavar="ADDRESS", help="run a folder on this Dask cluster")
+    add("--check", action="store_true", help="measure the error on this data")
+    add("--map", metavar="FILE", help="write a page (.html) or a figure (.png)")
+    add("--raster", metavar="FILE", help="write the surface as a GeoTIFF")
+    add("--cell-size", type=number_or_word, default="auto", metavar="METRES", help="of the raster")
+    add("--raster-crs", metavar="CRS", help="a projected CRS for the raster")
+    add("--within", metavar="FILE", help="the outline of a raster or of regions")
+    return add
+
+
+def _point_results(parser: ArgumentParser) -> Any:
+    add = _results(parser)
+    add("--explain", metavar="FILE", help="write the comparables behind each estimate")
+    add("--plot", metavar="FILE", help="draw the error for each k (.png, .svg or .pdf)")
+    add("--n-splits", type=int, default=SUPPRESS, metavar="N", help="folds of --check")
+    for flag, about in (("--block-size", "side of"), ("--buffer", "gap around")):
+        add(
+            flag,
+            type=number_or_word,
+            default=SUPPRESS,
+            metavar="METRES",
+            help=f"{about} its blocks",
+        )
+    return add
+
+
+def _maps(parser: ArgumentParser, of_numbers: bool = True) -> None:
+    add = _keywords(parser, "map")
+    for flag in ("--title", "--subtitle", "--source"):
+        add(flag, metavar="TEXT")
+    if of_numbers:
+        add(
+            "--units", dest="map_units", action="append", metavar="TEXT", help="once for each value"
+        )
+        add(
+            "--scheme", type=numbers_or_word, metavar="NAME", help="a mapclassify scheme, or breaks"
+        )
+        add("--value-range", type=numbers_or_word, metavar="LOW,HIGH", help="the ends of the scale")
+    add("--cmap", metavar="NAME", help="a Matplotlib colour map")
+    add("--tiles", metavar="NAME", help="a base map: an xyzservices name or a URL")
+    add("--outline", default=None, metavar="FILE", help="borders to draw")
+    add("--area-name", type=names, metavar="A,B", help="columns that name the areas")
+    add("--at-name", type=names, metavar="A,B", help="columns that name the places, for search")
+    add("--points", action=BooleanOptionalAction, help="put your places in the page")
+
+
+def _reading(parser: ArgumentParser, *files: str) -> None:
+    about = "For another file, put its flag first, as in --at-crs or --outline-layer."
+    add = partial(parser.add_argument_group("reading", about).add_argument, default=SUPPRESS)
+    for name, (metavar, text) in READING.items():
+        add(f"--{name}", metavar=metavar, help=text)
+        for file in ("at", "locate", "outline", "within", *files):
+            add(f"--{file}-{name}", help=SUPPRESS)

@@ -1,0 +1,71 @@
+"""What a command tells its user. Results go to standard output, and all else to standard error."""
+
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from geoknn.errors import notice_text, withheld_notices
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def say(message: str) -> None:
+    """Print a line on standard error."""
+    print(f"geoknn: {_printable(message)}", file=sys.stderr)
+
+
+class Report:
+    """Shows each notice once, however many of a command's steps come upon it."""
+
+    def __init__(self, args: Namespace) -> None:
+        self._shown: set[str] = set()
+        piped = "-" in (getattr(args, name, None) for name in ("output", "explain", "regions"))
+        self._stream = sys.stderr if piped else sys.stdout
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        """A step of the command, whose new notices are shown when it has succeeded."""
+        with withheld_notices() as tally:
+            yield
+        for message, count in tally.items():
+            if message not in self._shown:
+                self._shown.add(message)
+                say(notice_text(message, count))
+
+    def show(self, text: str) -> None:
+        """Print a result."""
+        print(_printable(text), end="\n\n", file=self._stream, flush=True)
+
+    def table(self, title: str, table: "pd.DataFrame") -> None:
+        """Print a table of results."""
+        self.show(f"{title}\n{table.to_string(index=False, na_rep='', float_format=_number)}")
+
+    @contextmanager
+    def progress(self) -> Iterator[Callable[[int, int | None], None] | None]:
+        """On a terminal, a function that moves a progress bar to so many rows of a total."""
+        if not sys.stderr.isatty() or self._stream is sys.stderr and sys.stdout.isatty():
+            yield None
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+        columns = "{task.completed:,.0f} rows", BarColumn(), TimeElapsedColumn()
+        console = Console(stderr=True)
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task("", total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}"
+
+
+def _printable(text: str) -> str:
+    """A file's text must not steer the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
