@@ -21,8 +21,9 @@ from benchmarks.kernel_cache import use_fresh_kernel_cache
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 WIDTH = 1280
 HEIGHTS = {"paris": 590, "paris_population": 590}
-POINT_AT_EACH = """places => places.map((place) => {
-  window[document.querySelector("main").id].fire("mousemove", { latlng: L.latLng(place) });
+MAP = "window[document.querySelector('main').id]"
+POINT_AT_EACH = """([map, places]) => places.map((place) => {
+  map.fire("mousemove", { latlng: L.latLng(place) });
   return document.querySelector(".readout:not([hidden]) .row:last-of-type b")?.textContent;
 })"""
 
@@ -37,7 +38,7 @@ def offline_browser():
 
 def drawn(browser, path, density=1):
     """A new tab with the page drawn in it, and the seconds from navigation to that."""
-    size = {"width": WIDTH, "height": HEIGHTS.get(path.stem, 860)}
+    size = {"width": WIDTH, "height": HEIGHTS.get(path.stem, 760)}
     tab = browser.new_page(viewport=size, device_scale_factor=density, offline=True)
     tab.goto(path.as_uri())
     tab.wait_for_selector("[data-drawn]")
@@ -54,13 +55,20 @@ def best_time(browser, path):
     return min(times)
 
 
-def save_picture(browser, path, folder):
-    """A screenshot, with a palette of 256 colours to keep it small."""
+def save_pictures(browser, path, folder):
+    """A screenshot and, for Paris, one of its streets."""
     tab, _ = drawn(browser, path, density=1.5)
-    picture = Image.open(io.BytesIO(tab.screenshot())).convert("RGB")
-    picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=4)
-    picture.save(folder / f"{path.stem}.png", optimize=True)
+    save_screenshot(tab, folder / f"{path.stem}.png")
+    if path.stem == "paris":
+        tab.evaluate(f"void {MAP}.setView([48.8835, 2.365], 14.8, {{animate: false}})")
+        tab.screenshot(path=folder / "paris_addresses.jpg", quality=78)
     tab.close()
+
+
+def save_screenshot(tab, path):
+    """With six bits a channel, which halves the file and cannot be seen."""
+    picture = Image.open(io.BytesIO(tab.screenshot())).convert("RGB")
+    picture.point(lambda level: level | 3).save(path, optimize=True)
 
 
 def read_out_errors(browser, path, picture, count=2000):
@@ -70,7 +78,7 @@ def read_out_errors(browser, path, picture, count=2000):
     )
     lon, lat = areas.sample_points(1, rng=0).to_crs(4326).get_coordinates().to_numpy().T
     tab, _ = drawn(browser, path)
-    texts = tab.evaluate(POINT_AT_EACH, np.c_[lat, lon].tolist())
+    texts = tab.evaluate(POINT_AT_EACH, [tab.evaluate_handle(MAP), np.c_[lat, lon].tolist()])
     tab.close()
     shown = pd.to_numeric(pd.Series(texts).str.replace("−", "-").replace("[$%,+]", "", regex=True))
     return (shown - picture.surface(lon.copy(), lat.copy())[:, 0]).abs() / picture.views[
@@ -98,7 +106,7 @@ def main():
             size, seconds = path.stat().st_size / 1e6, best_time(browser, path)
             print(f"| {path.stem} | {page.addresses:,} | {size:.2f} | {seconds:.2f} | {error} |")
             if pictures:
-                save_picture(browser, path, pictures)
+                save_pictures(browser, path, pictures)
 
 
 if __name__ == "__main__":

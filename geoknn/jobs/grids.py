@@ -94,8 +94,11 @@ def polygons_of(outline: Any, option: str) -> np.ndarray:
     shapes = geometries_of(given)
     if shapes is None or not (is_polygon(shapes) & ~shapes.is_empty).any():
         raise GeoKNNError(f"{option} must hold polygons, such as a country's or a city's border.")
+    shapes = shapes.where(is_polygon(shapes))
+    if shapes.crs and shapes.crs.is_projected:  # A long, straight side is curved in degrees.
+        shapes = shapes.segmentize(20_000)
     with withheld_notices():
-        return repaired(shapes.where(is_polygon(shapes)))
+        return repaired(shapes)
 
 
 def surroundings(lon: Floats, lat: Floats) -> np.ndarray:

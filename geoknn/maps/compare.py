@@ -11,7 +11,7 @@ from geoknn.areas.model import FILLED
 from geoknn.areas.options import Options, as_list
 from geoknn.columns import Floats, Integers
 from geoknn.errors import notices_once
-from geoknn.jobs.grids import Surface, read_surface, surroundings
+from geoknn.jobs.grids import Surface, read_surface
 from geoknn.jobs.smoothing import Names, Smoothing
 from geoknn.maps.cells import voronoi_cells
 from geoknn.maps.options import MapOptions
@@ -23,6 +23,7 @@ from geoknn.maps.picture import (
     View,
     borders_of,
     dots_of,
+    land_of,
     name_column,
     names_in,
     readable,
@@ -136,7 +137,8 @@ def _base(
         rows, geometry = _polygons(shapes, plane)
         land, column, notes = None, options.area_name or name_column(areas), []
     else:
-        land = borders or Shapes(plane.shapes(surroundings(*shapely.get_coordinates(shapes).T)))
+        lon, lat = shapely.get_coordinates(shapes).T
+        land = land_of(lon, lat, plane, borders)
         rows, geometry = _cells(smoothing, plane, land)
         column = options.area_name
         notes = ["The areas are known only as points, so each is drawn as its Voronoi cell."]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from geoknn.columns import as_values
-from geoknn.errors import notices_once
+from geoknn.errors import GeoKNNError, notices_once
 from geoknn.jobs.grids import surface_of
 from geoknn.maps.fitted import setting_of
 from geoknn.maps.options import MapOptions
@@ -13,6 +13,7 @@ from geoknn.maps.page import Page
 from geoknn.maps.picture import Comparables, Pane, View, readable
 from geoknn.maps.scales import number_scale
 from geoknn.places import Places
+from geoknn.points.regressor import GeoKNNRegressor
 
 MOST_EXPLAINED = 50_000
 _COMPARABLES = 8
@@ -20,7 +21,7 @@ _COMPARABLES = 8
 
 @notices_once()
 def estimate_map(
-    regressor: Any, X: Places, y: Any, at: Places | None = None, **options: Any
+    regressor: GeoKNNRegressor, X: Places, y: Any, at: Places | None = None, **options: Any
 ) -> Page:
     """Map known values beside a regressor's estimates. A click on one shows its comparables.
 
@@ -40,11 +41,12 @@ def estimate_map(
 
     Examples
     --------
-    >>> from geoknn import GeoKNNRegressor
     >>> sales = [[2.30, 48.85], [2.35, 48.87], [2.40, 48.84]]
     >>> estimate_map(GeoKNNRegressor(2), sales, [9, 12, 8], at=[[2.35, 48.85]]).addresses
     4
     """
+    if not isinstance(regressor, GeoKNNRegressor):
+        raise GeoKNNError(f"estimate_map needs a GeoKNNRegressor, not {type(regressor).__name__}.")
     look = MapOptions.from_keywords(options)
     setting = setting_of(regressor, X, y, at, look)
     model, _, picture, known, asked = setting

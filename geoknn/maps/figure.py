@@ -29,6 +29,7 @@ from geoknn.maps.scales import NO_DATA, Scale
 # Sizes are in inches.
 _WIDTH, _MARGIN, _PANEL = 11.0, 0.3, 5.05
 _CELLS, _MOST_DOTS_ON_COLOUR = 900, 1000
+_LEGEND_LETTERS = 170
 _LUMA = (0.3, 0.59, 0.11)
 _HATCH: dict[str, Any] = {"fc": "none", "ec": "#333", "hatch": "/////", "lw": 0}
 
@@ -65,7 +66,13 @@ def _captioned(picture: Picture, room: float) -> tuple[Figure, float]:
     """A figure with its words and `room` between them, and how far down that room starts."""
     options = picture.options
     title, subtitle = textwrap.wrap(picture.title, 70), textwrap.wrap(options.subtitle or "", 135)
-    lines = (" ".join(picture.notes), f"Source: {options.source}" if options.source else "")
+    symbols = {
+        "Regions are paler where the model is unsure.": picture.views[0].doubt,
+        "Diamonds are centres.": picture.centres,
+        "Ellipses hold 80% of each label's distribution.": picture.ellipses,
+    }
+    notes = [*picture.notes, *(text for text, shown in symbols.items() if shown)]
+    lines = (" ".join(notes), f"Source: {options.source}" if options.source else "")
     footer = [part for line in lines for part in textwrap.wrap(line, 170)]
     below_title = 0.3 + 0.29 * len(title)
     top = below_title + 0.1 + 0.19 * len(subtitle)
@@ -199,18 +206,20 @@ def _legend(axes: Axes, view: View, picture: Picture) -> None:
         swatches.append(Patch(color=NO_DATA, label="No data"))
     if view.filled is not None and view.filled.any():
         swatches.append(Patch(label="Estimated from neighbours", **_HATCH))
-    if view.doubt:
-        swatches.append(Patch(facecolor="#f4f4f4", edgecolor="#ccc", label="Paler where unsure"))
+    texts = [str(each.get_label()) for each in swatches]
+    columns = max(_LEGEND_LETTERS // (max(map(len, texts), default=0) + 4), -(-len(texts) // 3))
     look: dict[str, Any] = {
-        "ncols": 9,
         "frameon": False,
         "fontsize": 8,
         "handlelength": 1,
-        "borderpad": 0,
+        "columnspacing": 1.2,
     }
-    where = (0, 1) if scale.labels else (1.08, 1)
-    texts = [str(each.get_label()) for each in swatches]
-    axes.legend(swatches, texts, loc="upper left", bbox_to_anchor=where, borderaxespad=0, **look)
+    look |= {
+        "borderpad": 0,
+        "borderaxespad": 0,
+        "bbox_to_anchor": (0 if scale.labels else 1.08, 0.9),
+    }
+    axes.legend(swatches, texts, loc="upper left", ncols=columns, **look)
 
 
 def _scale_bar(axes: Axes, picture: Picture) -> None:

@@ -8,9 +8,9 @@ from sklearn.base import clone
 from geoknn.areas.options import as_list
 from geoknn.columns import Floats
 from geoknn.errors import GeoKNNError
-from geoknn.jobs.grids import check_has_places, surroundings
+from geoknn.jobs.grids import check_has_places
 from geoknn.maps.options import MapOptions
-from geoknn.maps.picture import Dots, Picture, Shapes, borders_of, dots_of
+from geoknn.maps.picture import MOST_DOTS, Dots, Picture, borders_of, dots_of, land_of
 from geoknn.maps.plane import Plane
 from geoknn.places import Places
 from geoknn.points.schema import as_table
@@ -42,7 +42,7 @@ def setting_of(model: Any, X: Places, y: Any, at: Places | None, options: MapOpt
     lon, lat = model.training_.positions[:2]
     plane, notes = Plane(lon), list[str]()
     borders = borders_of(options, plane)
-    land = borders or Shapes(plane.shapes(surroundings(lon, lat)))
+    land = land_of(lon, lat, plane, borders)
 
     def locate(places: Places) -> tuple[Floats, Floats]:
         return model.schema_.places(as_table(places))[:2]
@@ -54,7 +54,7 @@ def setting_of(model: Any, X: Places, y: Any, at: Places | None, options: MapOpt
         if not (known if at is None else asked):
             raise GeoKNNError(
                 "A model with attributes has no surface, so its map needs its places. "
-                "Keep the points, or map a model by location alone."
+                f"Keep the points, up to {MOST_DOTS:,}, or map a model by location alone."
             )
         notes.append("The model uses attributes as well as location, so it has no surface.")
     return Setting(model, plane, Picture(options, land, notes, borders=borders), known, asked)

@@ -10,8 +10,8 @@ import shapely
 
 from geoknn.areas.options import as_list
 from geoknn.columns import Flags, Floats, Integers, find_column, folded
-from geoknn.errors import notify
-from geoknn.jobs.grids import Surface, polygons_of, read_surface
+from geoknn.errors import GeoKNNError, notify
+from geoknn.jobs.grids import Surface, polygons_of, read_surface, surroundings
 from geoknn.maps.options import MapOptions
 from geoknn.maps.plane import MERCATOR, Plane
 from geoknn.maps.scales import Scale
@@ -125,7 +125,8 @@ class Picture:
 
     def has_gaps(self, view: View) -> bool:
         """Whether a view's legend needs the swatch for no data."""
-        shown = [view.left.fills, view.left.values, view.right.values, self._surface_on_land]
+        left = view.left.values if view.left.fills is None else view.left.fills
+        shown = [left, view.right.values, self._surface_on_land]
         return any(np.isnan(values).any() for values in shown if values is not None)
 
     @cached_property
@@ -164,6 +165,16 @@ def borders_of(options: MapOptions, plane: Plane) -> Shapes | None:
         return None
     shapes = plane.shapes(polygons_of(options.outline, "outline"))
     return Shapes(shapes, names_in(options.outline, name_column(options.outline)))
+
+
+def land_of(lon: Floats, lat: Floats, plane: Plane, borders: Shapes | None) -> Shapes:
+    """What a map of points is clipped to: the user's outline, or else the points' surroundings."""
+    if borders is None:
+        return Shapes(plane.shapes(surroundings(lon, lat)))
+    box = shapely.box(*shapely.total_bounds(borders.geometry))
+    if not shapely.intersects_xy(box, *plane.points(lon, lat)).any():
+        raise GeoKNNError("None of the places lies within the outline. Check the CRS of each.")
+    return borders
 
 
 def name_column(table: Any) -> Any:

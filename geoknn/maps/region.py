@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geoknn.errors import notices_once
+from geoknn.errors import GeoKNNError, notices_once
 from geoknn.jobs.grids import codes_of, likeliest, polygons_of, surface_of
 from geoknn.jobs.regions import regions as regions_of
 from geoknn.maps.fitted import Setting, setting_of
@@ -16,13 +16,14 @@ from geoknn.maps.page import Page
 from geoknn.maps.picture import Dots, Pane, Shapes, View, names_in, readable
 from geoknn.maps.scales import doubt_scale, label_scale
 from geoknn.places import Places, lonlat
+from geoknn.points.base import PlaceClassifier
 
 _ELLIPSE_LEVEL = 0.8  # as the legend says
 
 
 @notices_once()
 def region_map(
-    classifier: Any,
+    classifier: PlaceClassifier,
     X: Places,
     y: Any,
     at: Places | None = None,
@@ -55,6 +56,8 @@ def region_map(
     >>> region_map(CentroidClassifier(), shops, ["west", "west", "east", "east"]).addresses
     4
     """
+    if not isinstance(classifier, PlaceClassifier):
+        raise GeoKNNError(f"region_map needs a geoknn classifier, not {type(classifier).__name__}.")
     look = MapOptions.from_keywords(options)
     setting = setting_of(classifier, X, y, at, look)
     model, plane, picture, known, asked = setting

@@ -71,16 +71,17 @@ def number_scale(values: Floats, name: str, units: str, options: MapOptions) -> 
     decimals = _decimals(values, high - low)
     scale = Scale(caption, [], [low, high], decimals=decimals, prefix=prefix, suffix=suffix)
     scale = replace(scale, signed=bool(low < 0 < high))
+    slack = scale.span / 100
     if options.scheme is None:
         edges, marks = np.linspace(low, high, _SHADES + 1), _round_numbers(low, high)
-        marks = marks[(marks >= low - scale.span / 1e6) & (marks <= high + scale.span / 1e6)]
-        places = (marks - low) / scale.span
+        marks = marks[(marks >= low - slack) & (marks <= high + slack)]
+        places = ((marks - low) / scale.span).clip(0, 1)
     else:
         marks = edges = _class_edges(values, options)
         places = np.linspace(0, 1, len(edges))
-    texts, slack = [scale.written(mark) for mark in marks], scale.span / 100
-    texts[0] = "≤" * bool(places[0] < 1e-6 and (values < edges[0] - slack).any()) + texts[0]
-    texts[-1] = "≥" * bool(places[-1] > 1 - 1e-6 and (values > edges[-1] + slack).any()) + texts[-1]
+    texts = [scale.written(mark) for mark in marks]
+    texts[0] = "≤" * bool(places[0] < 0.01 and (values < edges[0] - slack).any()) + texts[0]
+    texts[-1] = "≥" * bool(places[-1] > 0.99 and (values > edges[-1] + slack).any()) + texts[-1]
     ticks = _uncrowded(list(zip(places.tolist(), texts, strict=True)))
     return replace(scale, colours=_colours(edges, options.cmap), edges=edges.tolist(), ticks=ticks)
 

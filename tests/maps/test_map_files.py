@@ -176,6 +176,16 @@ def test_a_model_with_attributes_has_no_map_without_its_places():
         geoknn.region_map(model, homes, ["a", "b"], points=False)
 
 
+def test_the_wrong_kind_of_model_and_an_outline_elsewhere_are_refused():
+    places, model = HOMES[["lon", "lat"]], geoknn.GeoKNNRegressor(1)
+    with pytest.raises(GeoKNNError, match="needs a geoknn classifier"):
+        geoknn.region_map(model, places, [1, 2])
+    with pytest.raises(GeoKNNError, match="needs a GeoKNNRegressor"):
+        geoknn.estimate_map(geoknn.CentroidClassifier(), places, [1, 2])
+    with pytest.raises(GeoKNNError, match="within the outline"):
+        geoknn.estimate_map(model, places, [1, 2], outline=strip([0], west=50))
+
+
 def test_errors_by_k_are_plotted_with_their_best_k(tmp_path):
     table = pd.DataFrame({"random": [3, 1, 2], "spatial": [5, 4, 3]}, index=[1, 4, 16])
     plot_errors_by_k(table.rename_axis(columns="RMSE in $"), tmp_path / "k.svg")

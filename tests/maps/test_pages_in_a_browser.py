@@ -13,11 +13,9 @@ from matplotlib.colors import to_rgb
 from PIL import Image
 
 import geoknn
-from benchmarks.pages import CHROMIUM, offline_browser
+from benchmarks.pages import CHROMIUM, MAP, offline_browser
 from geoknn import datasets
 from geoknn.errors import GeoKNNWarning
-
-MAP = "window[document.querySelector('main').id]"
 
 
 class Reader:

@@ -63,8 +63,9 @@ function anchor(painter, shape, pane) {
     ...painter.pixel(shape.box[0], shape.box[1]),
     ...painter.pixel(shape.box[2], shape.box[3]),
   ];
-  const [x, y] = [0, 1].map(
-    (i) => (Math.max(edges[i], pane[i]) + Math.min(edges[i + 2], pane[i + 2])) / 2,
+  // A little above the middle, which is where a search puts its marker.
+  const [x, y] = [0.5, 0.38].map((share, i) =>
+    between(Math.max(edges[i], pane[i]), Math.min(edges[i + 2], pane[i + 2]), share),
   );
   return shapeAt([shape], box[0] + x * metres, box[1] + y * metres) ? [x, y] : usual;
 }

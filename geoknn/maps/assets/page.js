@@ -23,10 +23,10 @@ function open(root) {
     (section, side) => new Pane(section, side, data),
   );
   showLegend(find(".legend"), data, state);
-  keepInView(panes);
-  keepTogether(panes.map(({ map }) => map));
   find(".tiles").onchange = () => showBaseMap(root, panes, data);
   showBaseMap(root, panes, data);
+  keepInView(panes);
+  keepTogether(panes.map(({ map }) => map));
   unpack(data).then(() => draw(root, panes, data, state));
   return panes.map(({ map }) => map);
 }

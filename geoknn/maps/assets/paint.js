@@ -3,7 +3,7 @@
 
 const NO_DATA = "#d4d4d4";
 const BARE_LAND = "#f6f5f2";
-const MOST_ROUND_DOTS = 30000; // squares are quicker, and at that size look the same
+const MOST_ROUND_DOTS = 20000; // squares are quicker, and at that size look the same
 const FEW_DOTS = 2000; // a list this short shows at every zoom; a longer one, once it has room
 
 /** A function from a value to its position among a scale's colours, quick for runs of like values. */
