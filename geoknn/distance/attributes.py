@@ -76,17 +76,16 @@ def _describe(name: Hashable, column: pd.Series, choice: Any, default: str) -> A
             return Attribute(name, "date" if inferred in _DATED else "number")
         if choice:
             raise GeoKNNError(f"Give the order of {name!r} as a list of its levels, lowest first.")
-        choice = default
-    if not isinstance(choice, str):
+    elif not isinstance(choice, str):
         return _ordered(name, column, choice)
-    check_choice(f"categories[{name!r}]", choice, ("learn", "unordered"))
+    check_choice(f"categories[{name!r}]", choice or default, ("learn", "unordered"))
     levels = _level_names(column.dropna().unique()).unique().sort_values()
-    if len(levels) == len(column) > 2:
+    if choice is None and len(levels) == len(column) > 2:
         raise GeoKNNError(
             f"Column {name!r} differs in every row, so it is a name, not an attribute. "
             "Drop it, or list the attributes to use."
         )
-    return Attribute(name, choice, levels)
+    return Attribute(name, choice or default, levels)
 
 
 def _ordered(

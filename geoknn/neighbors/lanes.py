@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
 
@@ -30,6 +30,8 @@ inlined: Any = njit(
     no_cpython_wrapper=True,
     no_cfunc_wrapper=True,
 )
+
+intrinsic: Any = extending.intrinsic
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)

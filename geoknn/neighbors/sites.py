@@ -1,8 +1,9 @@
 """The one pipeline: find neighbours, weigh them, and combine them a block of places at a time."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,10 @@ class Sites:
         # With no places there are no metres, so a tie is relative to the data's own extent.
         extent = np.ptp(self.tree.attribute_boxes[0], axis=0).max(initial=0)
         self.tie = TIE if positions.lon is not None else float(extent or 1) * 1e-12
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Dask and joblib unpickle to read-only arrays, for which every kernel would compile anew.
+        vars(self).update(deepcopy(state))
 
     def __len__(self) -> int:
         return len(self.masses)

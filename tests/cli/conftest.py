@@ -1,0 +1,51 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from brute_force import scatter
+
+from geoknn import datasets, write
+from geoknn.cli import run
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """A working folder with areas.geojson, sales.csv and homes.csv."""
+    monkeypatch.chdir(tmp_path)
+    areas, random = datasets.load_paris(), np.random.default_rng(0)
+    sales, homes = (
+        pd.DataFrame(
+            {
+                "id": [f"{first + i:05}" for i in range(count)],
+                **dict(
+                    zip(
+                        ("lon", "lat"),
+                        ([2.35, 48.86] + (scatter("city", count, first) - [2.35, 48.86]) / 4).T,
+                        strict=True,
+                    )
+                ),
+                "size": random.integers(20, 200, count),
+                "kind": random.choice(["flat", "loft"], count),
+            }
+        )
+        for first, count in ((1, 120), (500, 30))
+    )
+    sales["price"] = (sales["size"] * (sales.lon - 2) * 1000).round()
+    sales["side"] = np.where(sales.lon > 2.35, "NA", "007")
+    for name, table in {"areas.geojson": areas, "sales.csv": sales, "homes.csv": homes}.items():
+        write(table, name)
+    return SimpleNamespace(areas=areas, sales=sales, homes=homes)
+
+
+@pytest.fixture
+def geoknn(capfd):
+    """Runs a command line, checks its exit status, and gives what it printed."""
+
+    def call(line, status=0):
+        found = run(line.split())
+        printed = capfd.readouterr()
+        assert found == status, printed.err
+        return printed
+
+    return call
