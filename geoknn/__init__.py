@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from geoknn import datasets
     from geoknn.areas.smoother import AreaSmoother
+    from geoknn.classes.centroid import CentroidClassifier
+    from geoknn.classes.density import KernelDensityClassifier
+    from geoknn.classes.gaussian import GaussianClassifier
     from geoknn.errors import GeoKNNError, GeoKNNWarning
     from geoknn.io.joining import join, locate
     from geoknn.io.reading import read
@@ -23,9 +26,7 @@ if TYPE_CHECKING:
     from geoknn.maps.estimate import estimate_map
     from geoknn.maps.region import region_map
     from geoknn.points.classifier import GeoKNNClassifier
-    from geoknn.points.density import KernelDensityClassifier
     from geoknn.points.folds import SpatialKFold
-    from geoknn.points.gaussian import CentroidClassifier, GaussianClassifier
     from geoknn.points.index import GeoIndex
     from geoknn.points.regressor import GeoKNNRegressor
 
@@ -60,14 +61,14 @@ __all__ = [
 
 _HOMES = {
     "AreaSmoother": "areas.smoother",
-    "CentroidClassifier": "points.gaussian",
-    "GaussianClassifier": "points.gaussian",
+    "CentroidClassifier": "classes.centroid",
+    "GaussianClassifier": "classes.gaussian",
     "GeoIndex": "points.index",
     "GeoKNNClassifier": "points.classifier",
     "GeoKNNError": "errors",
     "GeoKNNRegressor": "points.regressor",
     "GeoKNNWarning": "errors",
-    "KernelDensityClassifier": "points.density",
+    "KernelDensityClassifier": "classes.density",
     "SpatialKFold": "points.folds",
     "check_smoothing": "jobs.checking",
     "compare_map": "maps.compare",

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from geoknn.classes.centroid import CentroidClassifier
+from geoknn.classes.density import KernelDensityClassifier
+from geoknn.classes.gaussian import GaussianClassifier
 from geoknn.cli.points import PointsCommand, keywords_of
 from geoknn.cli.report import Report, say
 from geoknn.errors import GeoKNNError, withheld_notices
 from geoknn.io.writing import write
 from geoknn.points.classifier import GeoKNNClassifier
-from geoknn.points.density import KernelDensityClassifier
-from geoknn.points.gaussian import CentroidClassifier, GaussianClassifier
 from geoknn.points.sampling import shuffled_rows
 
 _MOST_REFITS, _FOLDS = 200, 20

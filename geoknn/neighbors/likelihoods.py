@@ -104,7 +104,7 @@ def _vote(
 
 @inlined
 def _flattened(place: Point, plane: Floats) -> tuple[Lanes, Lanes]:
-    """As `geoknn.points.planes.flattened`."""
+    """As `geoknn.classes.planes.flattened`."""
     x, y, z = place[0] - plane[0, 0], place[1] - plane[0, 1], place[2] - plane[0, 2]
     east = x * plane[1, 0] + y * plane[1, 1] + z * plane[1, 2] + 1e-15
     north = x * plane[2, 0] + y * plane[2, 1] + z * plane[2, 2]

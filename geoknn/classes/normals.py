@@ -7,18 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geoknn.classes.generative import GenerativeClassifier
+from geoknn.classes.moments import Columns, level_shares
+from geoknn.classes.planes import lonlat_over
 from geoknn.columns import Flags, Floats, Integers
 from geoknn.neighbors.blocks import in_blocks
 from geoknn.neighbors.likelihoods import Gaussians, Votes, vote
 from geoknn.neighbors.positions import Positions
 from geoknn.places import Places
 from geoknn.points.base import spread_over
-from geoknn.points.generative import GenerativeClassifier
-from geoknn.points.moments import (
-    Columns,
-    level_shares,
-)
-from geoknn.points.planes import lonlat_over
 
 _BLOCK = 1 << 14  # places whose points stay in the processor's cache
 

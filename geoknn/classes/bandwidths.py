@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
+from geoknn.classes.mixture import Mixture
 from geoknn.columns import Floats, Integers
 from geoknn.neighbors.likelihoods import Votes
-from geoknn.points.mixture import Mixture
 
 # A width is searched for as a number of half octaves from its axis's standard deviation.
 _NARROWEST, _WIDEST = -40, 0

@@ -7,16 +7,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from geoknn.classes.bandwidths import choose_bandwidths
+from geoknn.classes.generative import GenerativeClassifier
+from geoknn.classes.mixture import Mixture
+from geoknn.classes.moments import Columns, moments, overall_variances
 from geoknn.columns import Floats
 from geoknn.errors import GeoKNNError, notices_once
 from geoknn.neighbors.likelihoods import Votes
 from geoknn.neighbors.positions import Positions
 from geoknn.places import Coordinates, Places
-from geoknn.points.bandwidths import choose_bandwidths
 from geoknn.points.base import spread_over
-from geoknn.points.generative import GenerativeClassifier
-from geoknn.points.mixture import Mixture
-from geoknn.points.moments import Columns, moments, overall_variances
 
 
 class KernelDensityClassifier(GenerativeClassifier):
