@@ -108,9 +108,8 @@ def smoothing_map(
     picture.surface = surface if smoothing.has_surface or dots is None else None
     if picture.surface and not smoothing.has_surface:
         picture.notes.append("The surface is for an address with its area's typical attributes.")
-    raw = (
-        factors * (smoothing.model.targets if smoothing.density_unit else smoothing.model.raw)[rows]
-    )
+    published = smoothing.raw_surface.to_numpy() if smoothing.density_unit else smoothing.model.raw
+    raw = factors * published[rows]
     differences = _differences(picture, surface, raw)
     for i, name in enumerate(smoothing.names):
         left = Pane("As published", "Published", _named(picture), raw[:, i], dots=dots)

@@ -71,5 +71,5 @@ def _errors(values: Floats, levels: Integers) -> Floats:
 def _worth_splitting(errors: Floats, levels: Integers, room: int) -> Integers:
     """The patches that mend most, keeping room for later rounds. A jump never stops erring."""
     rough = np.flatnonzero((errors > 1) & (levels < _LAST_LEVEL))
-    gains = errors[rough] / 2.0 ** levels[rough]
+    gains = errors[rough] / 1.4 ** levels[rough]
     return rough[np.argsort(-gains, kind="stable")[: max(room // 12, min(room // 4, 256))]]

@@ -19,7 +19,7 @@ Json = dict[str, Any]
 _ROLES = ("land", "areas", "borders", "ellipses")
 _DEFAULT_TILES = "Esri.WorldGrayCanvas"
 _MOST_CORNERS = 400_000
-_MOST_PATCHES = 36_000
+_MOST_PATCHES = 56_000
 _MOST_PLAIN_NAMES = 2_000
 
 
@@ -85,10 +85,13 @@ class _Packer:
         return packed
 
     def view(self, view: View) -> Json:
-        step = 10.0**-view.scale.decimals
+        step, edges = 10.0**-view.scale.decimals, np.array(view.scale.edges)
+        if self.picture.options.scheme is not None and not view.scale.labels:
+            # Values are rounded to steps, which must not lift one on a break into the next class.
+            edges[1:-1] = (np.round(edges[1:-1] / step) + 0.01) * step
         return {
             "name": view.name,
-            "scale": asdict(view.scale),
+            "scale": asdict(view.scale) | {"edges": edges.tolist()},
             "difference": view.difference and asdict(view.difference),
             "doubt": view.doubt and asdict(view.doubt),
             "filled": [] if view.filled is None else np.flatnonzero(view.filled).tolist(),

@@ -65,7 +65,8 @@ class Scale:
 def number_scale(values: Floats, name: str, units: str, options: MapOptions) -> Scale:
     """Light to dark, or outward from zero if some values are negative."""
     values = values[np.isfinite(values)]
-    low, high = options.value_range or _usual_range(values)
+    usual = _usual_marks(values)
+    low, high = map(float, usual[[0, -1]] if options.value_range is None else options.value_range)
     prefix, suffix = units * (units in _CURRENCIES), units * (units in ("%", "‰", "°"))
     caption = f"{name}, {units}" if units and not prefix + suffix else name
     decimals = _decimals(values, high - low)
@@ -73,7 +74,8 @@ def number_scale(values: Floats, name: str, units: str, options: MapOptions) -> 
     scale = replace(scale, signed=bool(low < 0 < high))
     slack = scale.span / 100
     if options.scheme is None:
-        edges, marks = np.linspace(low, high, _SHADES + 1), _round_numbers(low, high)
+        edges = np.linspace(low, high, _SHADES + 1)
+        marks = usual if options.value_range is None else _round_numbers(low, high)
         marks = marks[(marks >= low - slack) & (marks <= high + slack)]
         places = ((marks - low) / scale.span).clip(0, 1)
     else:
@@ -121,8 +123,8 @@ def doubt_scale() -> Scale:
     return Scale("Probability", colours, np.linspace(40, 100, 61).tolist(), ticks, suffix="%")
 
 
-def _usual_range(values: Floats) -> tuple[float, float]:
-    """Round ends for the values, less outliers that would leave the rest in one colour."""
+def _usual_marks(values: Floats) -> Floats:
+    """Round numbers that span the values, less outliers that would leave the rest in one colour."""
     least, most = (values.min(), values.max()) if len(values) else (0.0, 1.0)
     low, high = np.quantile(values, [0.02, 0.98]) if len(values) >= 30 else (least, most)
     margin = (high - low) / 3 or np.inf
@@ -134,7 +136,7 @@ def _usual_range(values: Floats) -> tuple[float, float]:
     # An end stops at a round number that it barely passes, or at the nearest if values lie beyond.
     first = np.floor(low / step + (0.5 if low > least else 0.1))
     last = max(np.ceil(high / step - (0.5 if high < most else 0.1)), first + 1)
-    return float(first * step), float(last * step)
+    return np.arange(first, last + 1) * step
 
 
 def _decimals(values: Floats, span: float) -> int:
@@ -161,8 +163,10 @@ def _round_numbers(low: float, high: float) -> Floats:
 
 
 def _class_edges(values: Floats, options: MapOptions) -> Floats:
-    extremes = (values.min(), values.max()) if len(set(values)) > 1 else _usual_range(values)
-    low, high = options.value_range or extremes
+    extremes = (
+        (values.min(), values.max()) if len(set(values)) > 1 else _usual_marks(values)[[0, -1]]
+    )
+    low, high = extremes if options.value_range is None else options.value_range
     breaks = options.scheme
     if isinstance(breaks, str):
         breaks = _classified(values.clip(low, high), breaks)
@@ -181,10 +185,11 @@ def _classified(values: Floats, scheme: str) -> Sequence[float]:
 
 
 def _colours(edges: Floats, cmap: str | None) -> list[str]:
-    middles = (edges[1:] + edges[:-1]) / 2
-    places = (np.arange(len(middles)) + 0.5) / len(middles)
+    count = len(edges) - 1
+    places = (np.arange(count) + 0.5) / count
     if edges[0] < 0 and (cmap is None or edges[-1] > 0):
-        places = 0.5 + 0.47 * middles / np.abs(edges).max()
+        zero = np.interp(0, edges, np.linspace(0, 1, count + 1))
+        places = 0.5 + 0.47 * (places - zero) / max(zero, 1 - zero)
     elif cmap is None:
         places = 0.06 + 0.9 * places
     shades = colormaps[cmap or ("RdBu" if edges[0] < 0 else "YlGnBu")]

@@ -119,6 +119,14 @@ def test_colours_stand_where_web_mercator_puts_them(read):
     assert number(reader.point(30, 47)["Difference"]) == pytest.approx(high - 50, abs=1.5)
 
 
+def test_a_value_on_a_break_stays_in_its_class(read):
+    page = geoknn.compare_map(
+        strip([1, 3.126, 9]), "value", scheme=[3.126], value_range=np.r_[0, 9]
+    )
+    lower = page.picture.views[0].scale.colours[0]
+    assert read(page).colour(2.15, 48.05, side=0) == pytest.approx(to_rgb(lower))
+
+
 def test_the_panes_stay_together(read):
     page = geoknn.compare_map(strip([1, 2, 3]), "value")
     reader = read(page)
