@@ -185,7 +185,7 @@ class Painter {
   dots(pane, valueOf, scale) {
     const { context, box, data, width, height } = this;
     const { x, y } = data.dots[pane.dots];
-    const shown = [];
+    let shown = [];
     for (let i = 0; i < x.length; i++) {
       if (x[i] > box[0] && x[i] < box[2] && y[i] > box[1] && y[i] < box[3]) shown.push(i);
     }
@@ -202,11 +202,23 @@ class Painter {
     }
     const radius = Math.min(Math.max(room / (onColour && many ? 3.6 : 5.5), 1.3), 4.5);
     const colour = plain ? () => "#fff" : colourer(scale);
+    shown = this.uncovered(shown, x, y);
     // Rims go under all the dots, so that pale ones show and crowds do not turn grey.
     if (onColour && !many) this.discs(shown, x, y, radius + 2, () => "#fff");
     this.discs(shown, x, y, radius + (many ? 0.4 : 0.9), () => (many ? "#999" : "#333"));
     this.discs(shown, x, y, radius, (i) => colour(plain || valueOf(i)));
     return true;
+  }
+
+  /** The rows, less those that a later dot on the same pixel would hide. */
+  uncovered(rows, x, y) {
+    const topmost = new Int32Array((this.width + 1) * (this.height + 1));
+    const cell = (i) => {
+      const [left, top] = this.pixel(x[i], y[i]);
+      return Math.floor(top) * (this.width + 1) + Math.floor(left);
+    };
+    for (const i of rows) topmost[cell(i)] = i;
+    return rows.filter((i) => topmost[cell(i)] === i);
   }
 
   discs(rows, x, y, radius, colourOf) {
