@@ -163,7 +163,7 @@ def test_what_cannot_be_drawn_says_why():
     with pytest.raises(GeoKNNError, match="fit"):
         regions(make("lda"))
     model = make("lda").fit(X, y)
-    with pytest.raises(GeoKNNError, match="no polygons"):
+    with pytest.raises(GeoKNNError, match="must hold polygons"):
         regions(model, shapely.Point(2.3, 48.8))
     with pytest.raises(GeoKNNError, match="min_area"):
         regions(model, min_area=-1)

@@ -9,6 +9,7 @@ import pandas as pd
 from geoknn.areas.outlines import Areas
 from geoknn.areas.support import Support
 from geoknn.columns import Floats, as_values, as_weights, find_column, folded, refuse_rows
+from geoknn.distance.attributes import Attribute, describe
 from geoknn.errors import GeoKNNError, notify
 from geoknn.neighbors.positions import Positions
 from geoknn.neighbors.sites import Sites, Weighting
@@ -37,6 +38,23 @@ class Addresses:
             raise GeoKNNError("support_weight is zero at every support place that is in an area.")
         self.support = self._all if used.all() else self._all.take(used)
         self.table = columns_of(places, attributes, "support")[used] if attributes else None
+
+    @cached_property
+    def kinds(self) -> dict[Any, Attribute]:
+        """How each attribute is read."""
+        assert self.table is not None
+        # With a row repeated, a column of names is not refused, and ends up merely unused.
+        table = pd.concat([self.table, self.table[:1]])
+        return {kind.name: kind for kind in describe(table, None)}
+
+    @cached_property
+    def numbers(self) -> pd.DataFrame:
+        """`table` as numbers."""
+        return self.as_numbers(self.table)
+
+    def as_numbers(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Some places' attributes as numbers or the codes of levels, with NaN for gaps."""
+        return pd.DataFrame({name: self.kinds[name].read(table[name]) for name in table})
 
     def weights_at(self, positions: Positions, places: Places) -> Floats:
         """The places' own weights if they have the column, or else the nearest address's."""

@@ -1,13 +1,13 @@
 """What is known at the addresses, as features whose area means can be regressed on."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from geoknn.areas.support import Support
-from geoknn.columns import Floats, Integers, as_values
+from geoknn.columns import Floats, Integers
+from geoknn.distance.attributes import Attribute
 from geoknn.neighbors.positions import Positions
 from geoknn.neighbors.sites import Sites, Weighting
 
@@ -15,7 +15,7 @@ _MOST_LEVELS = 30
 _QUANTILES = np.linspace(0.02, 0.98, 33)
 
 
-class Attribute:
+class Features:
     """One column of the support, as standardised features whose mean in each area is known.
 
     A number gives two, its value and its rank, which between them can bend or level off.
@@ -27,16 +27,19 @@ class Attribute:
     between_share : the share of the features' variance that is between areas.
     """
 
-    def __init__(self, name: Any, column: pd.Series, support: Support, centres: Positions) -> None:
-        self.name, areas = name, centres.size
-        known = column.notna().to_numpy()
+    def __init__(
+        self, kind: Attribute, column: Floats, support: Support, centres: Positions
+    ) -> None:
+        self.name, areas = kind.name, centres.size
+        known = np.isfinite(column)
         column, support = column[known], support.take(known)
         self._quantiles: tuple[Floats, Floats] | None = None
-        if pd.api.types.is_numeric_dtype(column) and known.any():
-            self._quantiles = _quantiles(self._numbers(column), support.weight)
+        if known.any() and not kind.is_coded:
+            self._quantiles = _quantiles(column, support.weight)
         else:
-            weights = pd.Series(support.weight).groupby(column.astype(str).to_numpy()).sum()
-            self._levels = weights.nlargest(_MOST_LEVELS).index
+            self._levels = (
+                pd.Series(support.weight).groupby(column).sum().nlargest(_MOST_LEVELS).index
+            )
         moments = [
             (support.means(areas, feature), np.cov(feature, aweights=support.weight, ddof=0))
             for feature in self._features(column)
@@ -53,28 +56,23 @@ class Attribute:
             (variances / self._scale**2).sum() or 1
         )
 
-    def effect(self, column: pd.Series, area: Integers, slopes: Floats) -> Floats:
+    def effect(self, column: Floats, area: Integers, slopes: Floats) -> Floats:
         """The features times their slopes. A gap counts as the mean of its area."""
         effect = np.full(len(column), -(self._centre / self._scale) @ slopes)
         for feature, slope in zip(self._features(column), slopes / self._scale, strict=True):
             effect += slope * feature
-        unknown = np.isnan(effect) | column.isna().to_numpy()
-        return np.where(unknown, (self.means @ slopes)[area], effect)
+        return np.where(np.isnan(column), (self.means @ slopes)[area], effect)
 
-    def _features(self, column: pd.Series) -> Iterator[Floats]:
+    def _features(self, column: Floats) -> Iterator[Floats]:
         if self._quantiles:
-            numbers, (values, ranks) = self._numbers(column), self._quantiles
-            yield numbers.clip(values[0], values[-1])
-            yield np.interp(numbers, values, ranks)
+            values, ranks = self._quantiles
+            yield column.clip(values[0], values[-1])
+            yield np.interp(column, values, ranks)
         else:
-            codes = self._levels.get_indexer(column.astype(str))
-            yield from ((codes == level).astype(np.float64) for level in range(len(self._levels)))
-
-    def _numbers(self, column: pd.Series) -> Floats:
-        return as_values(column, len(column), f"Attribute {self.name!r}")
+            yield from ((column == level).astype(np.float64) for level in self._levels)
 
 
-def scattered(attributes: list[Attribute], table: pd.DataFrame, support: Support) -> list[bool]:
+def scattered(attributes: list[Features], table: pd.DataFrame, support: Support) -> list[bool]:
     """Whether each attribute's area means differ by less than twice what chance would give.
 
     Addresses of an area that agree in every attribute may be one building or block, so they
@@ -92,6 +90,8 @@ def _quantiles(numbers: Floats, weights: Floats) -> tuple[Floats, Floats]:
     values, which = np.unique(numbers, return_inverse=True)
     shares = np.bincount(which, weights) / weights.sum()
     chosen = np.unique(np.searchsorted(np.cumsum(shares), _QUANTILES + 1e-9))
+    if len(chosen) == 1:  # A rare flag has nothing but its extremes.
+        chosen = np.unique([0, len(values) - 1])
     return values[chosen], (np.cumsum(shares) - shares / 2)[chosen]
 
 

@@ -5,13 +5,15 @@ import shapely
 from scipy.sparse import csr_array, vstack
 
 from geoknn.areas.outlines import PolygonAreas
+from geoknn.areas.shapes import SPREAD
 from geoknn.areas.support import Support, ratio
 from geoknn.columns import Floats, Integers
 from geoknn.neighbors.geodesy import earth_centred
 from geoknn.neighbors.sites import Neighbours, Sites, Weighting
 
 _NEIGHBOURS = 20
-_FEWEST_NEIGHBOURS = 5
+_FINE_SPREADS = (377, 233, 144)
+_MOST_FINE_NODES = 100_000
 _KNOTS_ACROSS = 4
 _ADDRESS_NODES_ACROSS = 8
 _COLLAR_WIDTH = 1.8
@@ -28,7 +30,7 @@ class Mesh:
     knots : (areas, 4, 16), each area's support thinned to x, y, z and share.
     centres : each area's support thinned to one place.
     blend : (support, areas), the part of each support place's smooth that each area gives.
-    trust : how much of a trend across an area to believe, from 0 to 1.
+    crowding : how far people may be from evenly spread, if no addresses say where they are.
     """
 
     def __init__(
@@ -41,10 +43,11 @@ class Mesh:
         self.size, self.width = len(areas.shapes), areas.width
         self.square_metres = areas.square_metres
         middles = np.nan_to_num(shapely.bounds(areas.shapes)[:, ::2].mean(axis=1))
-        self.support, self.nodes = areas.surface, areas.surface.followed_by(_collars(areas))
-        self.trust = 1.0
+        self.crowding = 0.0
         if addresses is None and population is not None:
-            self.trust = _evenness(population, areas.square_metres)
+            self.crowding = _crowding(population, areas.square_metres)
+        self.support = _surface(areas, self.crowding)
+        self.nodes = self.support.followed_by(_collars(areas, self.support))
         if addresses is not None:
             bare = addresses.totals(self.size) == 0
             self.support = addresses.followed_by(areas.surface.take(bare[areas.surface.area]))
@@ -54,9 +57,7 @@ class Mesh:
             self.nodes = self.nodes.followed_by(crowds.take(inside))
         self.knots, self.centres = _knots(self.support, middles)
         self.sites = Sites(self.nodes.positions)
-        # Unseen towns may lie on the borders, so the less trust, the narrower the blending there.
-        automatic = max(round(_NEIGHBOURS * self.trust**2), _FEWEST_NEIGHBOURS)
-        k = automatic if n_neighbors == "auto" else int(n_neighbors)
+        k = _NEIGHBOURS if n_neighbors == "auto" else int(n_neighbors)
         self.weighting = Weighting(min(k, len(self.sites)))
         self.blend = self._blend()
 
@@ -66,9 +67,7 @@ class Mesh:
         owners, blocks = membership(area_of_site, self.size), []
 
         def by_area(block: Neighbours) -> None:
-            shape = len(block.places), len(self.sites)
-            weights = csr_array((block.weights, block.sites, block.starts), shape)
-            blocks.append((block.places, weights @ owners))
+            blocks.append((block.places, block.matrix(len(self.sites)) @ owners))
 
         self.sites.visit(self.support.positions, self.weighting, by_area)
         places, rows = zip(*blocks, strict=True)
@@ -80,12 +79,22 @@ def membership(area: Integers, areas: int) -> csr_array:
     return csr_array((np.ones(len(area)), area, np.arange(len(area) + 1)), (len(area), areas))
 
 
-def _collars(areas: PolygonAreas) -> Support:
+def _surface(areas: PolygonAreas, crowding: float) -> Support:
+    """Points over the areas: closer the more people crowd, as unseen towns may lie on a border.
+
+    That narrows the blending there. So would fewer neighbours, but it would be ragged.
+    """
+    most = min(SPREAD * (1 + crowding) ** 2, _MOST_FINE_NODES / areas.placed.sum())
+    count = next((count for count in _FINE_SPREADS if count <= most), None)
+    return areas.surface if count is None else areas.spread(count)
+
+
+def _collars(areas: PolygonAreas, surface: Support) -> Support:
     """Nodes that large areas get around their much smaller neighbours.
 
     Without them, a small area's close-set nodes would be the nearest for far beyond its border.
     """
-    surface, size = areas.surface, areas.square_metres
+    size = areas.square_metres
     lon, lat = (
         part + (_COLLAR_WIDTH - 1) * (part - surface.means(len(size), part)[surface.area])
         for part in (surface.lon, surface.lat)
@@ -105,8 +114,8 @@ def _knots(support: Support, middles: Floats) -> tuple[Floats, Support]:
     return table.transpose(0, 2, 1).copy(), Support.one_each(lon, lat)
 
 
-def _evenness(population: Floats, surface: Floats) -> float:
-    """Near 1 if the areas are about equally dense, and near 0 if people crowd into a few.
+def _crowding(population: Floats, surface: Floats) -> float:
+    """The variance of the areas' log densities: 0 if they are alike, and 3 or so for counties.
 
     People who crowd between areas also crowd within them. An area's figure then describes some
     corner of it, and with no addresses to say which, a trend across the area is partly wrong.
@@ -116,4 +125,4 @@ def _evenness(population: Floats, surface: Floats) -> float:
     deviations = np.abs(densities - np.quantile(densities, 0.5, method="lower"))
     spread = 1.48 * np.quantile(deviations, 0.5, method="lower")  # a robust standard deviation
     few = 10  # A handful of areas says little about how people settle.
-    return float(1 / (1 + spread**2 * len(densities) / (len(densities) + few)))
+    return float(spread**2 * len(densities) / (len(densities) + few))

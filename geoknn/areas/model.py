@@ -13,7 +13,7 @@ from geoknn.areas.mesh import Mesh
 from geoknn.areas.options import Options, as_list
 from geoknn.areas.outlines import PolygonAreas, as_areas
 from geoknn.areas.shrinkage import shrunk
-from geoknn.areas.support import ratio, sums_by
+from geoknn.areas.support import Support, ratio, sums_by
 from geoknn.columns import Floats, Integers, refuse_rows
 from geoknn.errors import GeoKNNError, notify, sample_of
 from geoknn.neighbors.positions import Positions
@@ -40,6 +40,7 @@ class AreaModel:
     published, raw : (areas, V), the values as given, and pooled where points share a spot.
     targets : (areas, V), the means to keep: densities for counts, NaN if an area lends nothing.
     statuses : (areas, V), the status of the places inside each area.
+    kept_over : the points over which the areal method kept the means, if given no support.
     """
 
     def __init__(
@@ -73,6 +74,7 @@ class AreaModel:
         self.targets = np.column_stack(targets)
         lends = np.isfinite(np.column_stack([self.areas.pooled(y, weights) for y in targets]))
         self.statuses = np.where(lends, INSIDE, FILLED).astype(np.int8)
+        self.kept_over: Support | None = None
         self.surfaces = self._fit_surfaces(areas, weights)
         self._report_unused_attributes()
 
@@ -143,6 +145,8 @@ class AreaModel:
         """The surfaces at places in or near a known `area`; with no `table`, at its attributes."""
         if not len(area):
             return np.empty((0, len(self.surfaces)))
+        if self.areal and self.addresses and table is not None:
+            table = self.addresses.as_numbers(table)
         return np.column_stack([surface(places, area, table) for surface in self.surfaces])
 
     def _check(self, support: Places | None, support_weight: Any) -> None:
@@ -203,9 +207,10 @@ class AreaModel:
         addresses, options = self.addresses, self.options
         if self.areal:
             assert isinstance(self.areas, PolygonAreas)
-            support, table = (addresses.support, addresses.table) if addresses else (None, None)
+            support = addresses.support if addresses else None
             mesh = Mesh(self.areas, support, self.population, options.n_neighbors)
-            return [ArealSurface(mesh, y, weights, table, options) for y in self.targets.T]
+            self.kept_over = None if addresses else mesh.support
+            return [ArealSurface(mesh, y, weights, addresses, options) for y in self.targets.T]
         table = pd.DataFrame(index=range(self.size))
         for name in as_list(options.attributes):
             if addresses is None or addresses.table is None or has_column(areas, name):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isnan
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
@@ -59,4 +60,4 @@ def _is_auto(option: object) -> bool:
 
 def _is_pair(bounds: Any) -> bool:
     two = hasattr(bounds, "__len__") and len(bounds) == 2
-    return two and all(bound is None or isinstance(bound, Real) for bound in bounds)
+    return two and all(b is None or (isinstance(b, Real) and not isnan(b)) for b in bounds)

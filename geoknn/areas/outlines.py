@@ -14,13 +14,14 @@ from geoknn.neighbors.positions import Positions
 from geoknn.neighbors.sites import Sites
 from geoknn.places import Places, lonlat
 
+_SPREADS = (geometry.SPREAD, 55, 34)
 _MOST_POINTS = 1_200_000
 
 
 class PolygonAreas:
     """Areas with outlines. Where they overlap, a place belongs to the smallest.
 
-    `surface` is points spread evenly over each area, less any part that a smaller one covers.
+    `surface` is the usual `spread` of points over them, or a thinner one if they are very many.
     """
 
     def __init__(self, shapes: np.ndarray, max_distance: float | None) -> None:
@@ -33,15 +34,19 @@ class PolygonAreas:
         self.width = float(np.median(self.square_metres[rows]) ** 0.5)
         self.max_distance = self.width if max_distance is None else max_distance
         self._index = polygons.index_polygons(edges, self._by_priority(rows))
-        affordable = (count for count in geometry.SPREADS if count * len(rows) <= _MOST_POINTS)
-        points = geometry.spread_over(edges, next(affordable, geometry.SPREADS[-1]))
-        self.surface = points.take(self.locate(points.lon, points.lat) == points.area)
+        affordable = (count for count in _SPREADS if count * len(rows) <= _MOST_POINTS)
+        self.surface = self.spread(next(affordable, _SPREADS[-1]))
         self.placed: Flags = self.surface.totals(len(shapes)) > 0
 
     @cached_property
     def centres(self) -> Support:
         """A point inside each area."""
         return geometry.points_on(self.shapes)
+
+    def spread(self, count: int) -> Support:
+        """`count` even points over each area, less those that a smaller area covers."""
+        points = geometry.spread_over(self._index.edges, count)
+        return points.take(self.locate(points.lon, points.lat) == points.area)
 
     def locate(self, lon: Floats, lat: Floats) -> Integers:
         """The row of the area that holds each place, or -1."""

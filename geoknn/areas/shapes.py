@@ -1,8 +1,11 @@
 """Polygons in WGS84: repairing them, measuring them and spreading points over them."""
 
+from functools import reduce
+
 import geopandas as gpd
 import numpy as np
 import shapely
+from shapely.affinity import translate
 
 from geoknn.areas.support import Support
 from geoknn.columns import Flags, Floats
@@ -11,8 +14,8 @@ from geoknn.neighbors import polygons
 from geoknn.places import Places, to_wgs84, unwrapped
 
 METRES_PER_DEGREE = 111_195.0
-SPREADS = (89, 55, 34)
-"""Numbers of points to spread over a polygon: Fibonacci's, with which the lattice is most even."""
+SPREAD = 89
+"""Points to spread over a polygon. The lattice is most even with a Fibonacci number of them."""
 
 _BLOCK = 2048
 
@@ -31,8 +34,11 @@ def is_polygon(geometries: gpd.GeoSeries) -> Flags:
 
 def repaired(geometries: gpd.GeoSeries) -> np.ndarray:
     """Valid WGS84 polygons, in one piece across the antimeridian, and empty for gaps."""
-    given = to_wgs84(geometries).to_numpy()
+    given = to_wgs84(geometries).to_numpy(copy=True)
     west, _, east, _ = shapely.bounds(given).T
+    if geometries.crs is not None and geometries.crs.is_projected:
+        wide = east - west > 180
+        given[wide] = [_closed_over_pole(shape) for shape in given[wide]]
     shapes = given.copy()
     from_0_to_360 = (west >= 180) | ((east > 180) & (east - west > 270) & (west > 0))
     shapes[from_0_to_360] = shapely.transform(
@@ -48,6 +54,30 @@ def repaired(geometries: gpd.GeoSeries) -> np.ndarray:
         int((~shapely.is_valid(given[broken])).sum()),
     )
     return only_polygons(shapes)
+
+
+def _closed_over_pole(shape: shapely.Geometry) -> shapely.Geometry:
+    """A polygon as it is, unless a ring goes round a pole, and so in degrees is a mere line."""
+    insides, any_laps = [], False
+    for ring in shapely.get_rings(shapely.get_parts(shape)):
+        lon, lat = shapely.get_coordinates(ring).T
+        lon = np.unwrap(lon, period=360)
+        if abs(lon[-1] - lon[0]) > 180:
+            lon, lat = np.r_[lon, lon[[-1, 0]]], np.r_[lat, [np.copysign(90, lat.mean())] * 2]
+            any_laps = True
+        insides.append(shapely.Polygon(np.c_[lon, lat]))
+    if not any_laps:
+        return shape
+    return reduce(shapely.symmetric_difference, map(wrapped, shapely.make_valid(insides)))
+
+
+def wrapped(shape: shapely.Geometry) -> shapely.Geometry:
+    """A polygon cut at the antimeridian, with its longitudes in -180..180."""
+    if not (shape.bounds[0] < -180 or shape.bounds[2] > 180):
+        return shape
+    laps = [translate(shape & shapely.box(x - 180, -90, x + 180, 90), -x) for x in (-360, 0, 360)]
+    parts = shapely.make_valid(shapely.get_parts(laps))
+    return shapely.union_all(parts[shapely.area(parts) > 0])
 
 
 def only_polygons(shapes: np.ndarray) -> np.ndarray:
@@ -71,7 +101,7 @@ def edges_of(shapes: np.ndarray) -> polygons.Edges:
     return polygons.Edges(np.vstack(ends), np.cumsum(np.hstack(counts)), shapely.bounds(shapes))
 
 
-def spread_over(edges: polygons.Edges, count: int = SPREADS[0]) -> Support:
+def spread_over(edges: polygons.Edges, count: int = SPREAD) -> Support:
     """Evenly spread points of equal weight inside each polygon that is not empty."""
     lon, lat = polygons.spread(edges, count)
     inside = np.isfinite(lon)
@@ -87,4 +117,6 @@ def square_metres(edges: polygons.Edges) -> Floats:
 
 def points_on(shapes: np.ndarray) -> Support:
     """A point inside each polygon, or NaN if it is empty."""
-    return Support.one_each(*shapely.bounds(shapely.point_on_surface(shapes))[:, :2].T.copy())
+    # Rounded, or the CRS would decide on which side of a vertex at mid-height the point falls.
+    points = shapely.point_on_surface(shapely.transform(shapes, lambda xy: xy.round(10)))
+    return Support.one_each(*shapely.bounds(points)[:, :2].T.copy())

@@ -53,11 +53,8 @@ class Mixture:
 
     def nearest(self, asked: Positions, n_jobs: int | None) -> Floats:
         """The distance in bandwidths to each class's nearest row, (n, classes)."""
-        asked, votes, even = (
-            self._rounded(asked),
-            Votes.new(asked.size, 1),
-            np.ones(len(self.labels)),
-        )
+        asked, votes = self._rounded(asked), Votes.new(asked.size, 1)
+        even = np.ones(len(self.labels))
         each = (self._of_class(label, even)._kernels for label in range(len(self.priors)))
         return np.column_stack(
             [vote(kernels, asked, self.bandwidths[0], votes, n_jobs) for kernels in each]
@@ -111,10 +108,8 @@ class Mixture:
 
 def _stand_ins(places: Floats, weights: Floats, starts: Integers) -> tuple[Floats, Floats]:
     """For each run of places, four with the same total weight, mean and covariance."""
-    masses, run = (
-        np.add.reduceat(weights, starts),
-        np.repeat(np.arange(len(starts)), np.diff(starts, append=len(places))),
-    )
+    masses = np.add.reduceat(weights, starts)
+    run = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(places)))
     shares = (weights / masses[run])[:, None]
     means = np.add.reduceat(shares * places, starts)
     apart = places - means[run]

@@ -118,11 +118,9 @@ class NormalClassifier(GenerativeClassifier):
 
     def _level_shares(self, columns: Columns) -> list[tuple[Floats, Floats]]:
         values = self.training_.positions.attributes
-        return (
-            []
-            if values is None
-            else [level_shares(values[:, column], self.training_) for column in columns.coded]
-        )
+        if values is None:
+            return []
+        return [level_shares(values[:, column], self.training_) for column in columns.coded]
 
 
 def _by_gaps(gaps: Flags) -> list[tuple[Flags, Integers]]:

@@ -37,6 +37,7 @@ def check_smoothing(
     support: Places | None = None,
     support_weight: Any = None,
     attributes: Names | None = None,
+    area_columns: Names | None = None,
     n_neighbors: int | Literal["auto"] = "auto",
     bounds: Bounds = "auto",
     max_distance: float | Literal["auto"] | None = "auto",
@@ -45,7 +46,8 @@ def check_smoothing(
 ) -> pd.DataFrame:
     """Merge neighbouring areas, smooth back, and compare each method's error with the raw value's.
 
-    The parameters are `smooth`'s. Areas are merged in fours, in several ways.
+    The parameters are `smooth`'s, so that one set serves both, though `area_columns` changes no
+    estimate. Areas are merged in fours, in several ways.
 
     Returns
     -------
@@ -125,7 +127,7 @@ def _gap_over_support(model: AreaModel) -> float:
     if model.addresses is not None:
         support, found = model.addresses.support, model.at_addresses
     elif isinstance(model.areas, PolygonAreas) and not model.counts:
-        support = model.areas.surface
+        support = model.kept_over or model.areas.surface
         found = model.evaluate(support.positions, support.area, None)
     else:
         return np.nan

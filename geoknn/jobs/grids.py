@@ -13,7 +13,7 @@ import shapely
 from geoknn.areas.shapes import geometries_of, is_polygon, repaired
 from geoknn.columns import Floats
 from geoknn.errors import GeoKNNError, withheld_notices
-from geoknn.jobs.regions import _hull
+from geoknn.jobs.hulls import hull
 from geoknn.places import WGS84, Places
 
 Surface = Callable[[Floats, Floats], Floats]
@@ -103,4 +103,4 @@ def polygons_of(outline: Any, option: str) -> np.ndarray:
 
 def surroundings(lon: Floats, lat: Floats) -> np.ndarray:
     """The land to draw around places that come with no outline, as an array of one shape."""
-    return np.array([_hull(np.c_[lon, lat])])
+    return np.array([hull(np.c_[lon, lat])])

@@ -7,12 +7,13 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from shapely.affinity import scale, translate
 
-from geoknn.areas.shapes import geometries_of, repaired
+from geoknn.areas.shapes import wrapped
 from geoknn.columns import Floats, Integers
 from geoknn.errors import GeoKNNError, notices_once, notify, sample_of, withheld_notices
 from geoknn.jobs.borders import Labelling, borders
+from geoknn.jobs.grids import polygons_of
+from geoknn.jobs.hulls import east_of, hull
 from geoknn.jobs.specks import without_specks
 from geoknn.places import WGS84
 
@@ -66,9 +67,9 @@ def regions(
     outline = None if within is None else _outline(within)
     labelling, table = partial(_codes, classifier), pd.DataFrame()
     if units is None:
-        tiles, codes = _tiles(labelling, _hull(places) if outline is None else outline, places)
+        tiles, codes = _tiles(labelling, hull(places) if outline is None else outline, places)
     else:
-        tiles = _polygons(units, "units")
+        tiles = polygons_of(units, "units")
         kept = np.arange(len(tiles)) if outline is None else _inside(tiles, outline)
         tiles, codes = tiles[kept], _unit_codes(labelling, tiles[kept], places)
         table = table if dissolve else _columns_of(units).iloc[kept]
@@ -81,7 +82,7 @@ def regions(
     labels = classifier.classes_[codes]
     labels = np.where(codes < 0, None, labels) if (codes < 0).any() else labels
     table = table.assign(label=labels, area_km2=_square_metres(tiles) / 1e6)
-    return gpd.GeoDataFrame(table, geometry=[*map(_wrapped, tiles)], crs=WGS84)
+    return gpd.GeoDataFrame(table, geometry=[*map(wrapped, tiles)], crs=WGS84)
 
 
 def _fitted_places(classifier: Any) -> Floats:
@@ -116,48 +117,18 @@ def _outline(within: Any) -> shapely.Geometry:
         within = within.segmentize(
             np.ptp(within.total_bounds.reshape(2, 2), axis=0).max() / 256 or 1
         )
-    return _whole(_polygons(within, "within"))
-
-
-def _polygons(shapes: Any, name: str) -> np.ndarray:
-    """Valid WGS84 polygons, each whole across the antimeridian."""
-    if isinstance(shapes, shapely.Geometry):
-        shapes = gpd.GeoSeries([shapes])
-    geometries = geometries_of(shapes)
-    if geometries is not None and shapely.area(valid := repaired(geometries)).any():
-        return valid
-    raise GeoKNNError(f"{name} holds no polygons. Give a GeoDataFrame or GeoSeries of areas.")
+    return _whole(polygons_of(within, "within"))
 
 
 def _whole(polygons: np.ndarray) -> shapely.Geometry:
     return shapely.union_all(polygons[shapely.area(polygons) > 0])
 
 
-def _hull(places: Floats) -> shapely.Geometry:
-    """A concave hull of the places with a margin, drawn where a degree is as wide as it is tall."""
-    turn = np.sort(places[:, 0] % 360)
-    gaps = np.diff(turn, append=turn[0] + 360)
-    seam = turn[gaps.argmax()] + gaps.max() / 2 - 360
-    places = _east_of(seam, places)
-    squeeze = max(np.cos(np.radians(np.median(places[:, 1]))), 0.1)
-    flat = places * (squeeze, 1)
-    width = max(np.ptp(flat, axis=0).max(), 1e-3)
-    # Thinned to a grid much finer than the margin, since the hull's cost grows with the places.
-    flat = np.unique(np.round(flat @ [1, 1j] * 512 / width)) * width / 512
-    hull = shapely.concave_hull(shapely.multipoints(np.column_stack([flat.real, flat.imag])), 0.3)
-    hull = hull.buffer(width * max(0.02, 0.25 / np.sqrt(len(flat))))
-    return scale(hull, 1 / squeeze, origin=(0, 0)) & shapely.box(seam, -90, seam + 360, 90)
-
-
-def _east_of(west: float, places: Floats) -> Floats:
-    return np.column_stack([(places[:, 0] - west) % 360 + west, places[:, 1]])
-
-
 def _tiles(
     labelling: Labelling, outline: shapely.Geometry, places: Floats
 ) -> tuple[np.ndarray, Integers]:
     """The pieces into which the borders cut the outline, and their codes."""
-    lines = borders(labelling, outline, _east_of(outline.bounds[0], places))
+    lines = borders(labelling, outline, east_of(outline.bounds[0], places))
     tiles = shapely.get_parts(shapely.polygonize([shapely.union_all([lines, outline.boundary])]))
     middles = shapely.point_on_surface(tiles)
     inside = shapely.intersects(outline, middles)
@@ -206,7 +177,7 @@ def _commonest(size: int, owners: Integers, codes: Integers, weights: Floats) ->
 
 def _inside(units: np.ndarray, outline: shapely.Geometry) -> Integers:
     middles = shapely.bounds(shapely.point_on_surface(units))[:, :2]
-    kept = np.flatnonzero(shapely.intersects_xy(outline, _east_of(outline.bounds[0], middles)))
+    kept = np.flatnonzero(shapely.intersects_xy(outline, east_of(outline.bounds[0], middles)))
     if not len(kept):
         raise GeoKNNError("None of the units lies within the outline. Check the CRS of each.")
     return kept
@@ -234,11 +205,3 @@ def _square_metres(shapes: np.ndarray) -> Floats:
         .to_crs(_EQUAL_AREA)
         .area.to_numpy()
     )
-
-
-def _wrapped(shape: shapely.Geometry | None) -> shapely.Geometry | None:
-    """A shape cut at the antimeridian, with its longitudes in -180..180."""
-    if shape is None or not (shape.bounds[0] < -180 or shape.bounds[2] > 180):
-        return shape
-    laps = [translate(shape & shapely.box(x - 180, -90, x + 180, 90), -x) for x in (-360, 0, 360)]
-    return _whole(shapely.make_valid(shapely.get_parts(laps)))

@@ -70,8 +70,41 @@ def test_gaps_and_unseen_levels_are_accepted(homes):
     kept = by_home(homes, smoother.predict(holed))
     np.testing.assert_allclose(kept, by_home(homes, homes["value"]), rtol=1e-8)
     one = homes.iloc[[0, 0, 0]].assign(kind=["flat", "boat", "house"])
-    flat, boat, house = smoother.predict(one)
+    with pytest.warns(GeoKNNWarning, match="level of 'kind' not seen.*: 1"):
+        flat, boat, house = smoother.predict(one)
     assert flat < boat < house
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda floor: floor.astype(object),
+        lambda floor: floor.astype("double[pyarrow]"),
+        lambda floor: pd.Timestamp("2000") + pd.to_timedelta(floor, "D"),
+    ],
+    ids=["objects", "arrow", "dates"],
+)
+def test_a_quantity_counts_however_it_is_stored(homes, stored):
+    other = homes.assign(floor=stored(homes["floor"]))
+    np.testing.assert_allclose(
+        fitted(other, ["floor", "kind"]).predict(other),
+        fitted(homes, ["floor", "kind"]).predict(homes),
+    )
+
+
+def test_a_level_is_the_same_as_a_whole_number_or_a_float(homes):
+    homes["kind"] = pd.Categorical((homes["kind"] == "house") * 3)
+    smoother = fitted(homes, ["floor", "kind"])
+    as_floats = homes.astype({"kind": float})
+    np.testing.assert_array_equal(smoother.predict(as_floats), smoother.predict(homes))
+
+
+def test_a_rare_flag_is_used(homes):
+    homes["waterfront"] = (homes["home"] % 9 == 0) & (homes.index % 8 == 0)
+    assert homes["waterfront"].mean() < 0.02
+    homes["value"] = hills(homes) + 100 * homes["waterfront"]
+    estimates = fitted(homes, ["waterfront"]).predict(homes)
+    assert rmse(estimates - homes["value"]) < 0.3 * homes["value"].std()
 
 
 def test_addresses_may_cover_only_some_areas(homes):

@@ -20,12 +20,26 @@ def test_a_constant_stays_constant(columns, value):
     np.testing.assert_allclose(smoother.predict(addresses(areas, 20)), value, rtol=1e-12)
 
 
-def test_a_ramp_is_recovered():
+@pytest.mark.parametrize("unevenness", [0, 2])
+def test_a_ramp_is_recovered(unevenness):
     areas = squares(10, 10)
     homes = addresses(areas, 50)
     truth, published = (homes["lon"] - 2) / SIDE, areas["column"].to_numpy() + 0.5
-    estimates = AreaSmoother().fit(areas, published).predict(homes)
+    population = np.random.default_rng(0).lognormal(7, unevenness, 100)
+    estimates = AreaSmoother().fit(areas, published, population).predict(homes)
     assert rmse(estimates - truth) < 0.25 * rmse(published[homes["home"]] - truth)
+
+
+def test_where_people_crowd_rough_figures_are_smoothed_less_and_borders_stay_clean():
+    areas, rng = squares(6, 6), np.random.default_rng(0)
+    values, population = rng.uniform(10, 20, 36), rng.lognormal(7, 2, 36)
+    values[14:16] = 11, 19
+    homes = addresses(areas, 50)
+    even, crowded = (AreaSmoother().fit(areas, values, p) for p in (None, population))
+    moved = [rmse(each.predict(homes) - values[homes["home"]]) for each in (even, crowded)]
+    assert moved[1] < 0.6 * moved[0]
+    border = crowded.predict(np.c_[[2.03] * 200, np.linspace(48.022, 48.028, 200)])
+    assert border.std() < 0.11 * (19 - 11)
 
 
 @pytest.mark.parametrize("values", [[0, 10], [5, 9, 2], [1, np.nan, 3]])

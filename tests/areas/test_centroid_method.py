@@ -59,3 +59,14 @@ def test_all_of_california_is_within_reach_of_its_block_groups():
     result = smooth(datasets.load_california(), "median_income", counties, population="population")
     assert isinstance(result, gpd.GeoDataFrame)
     assert result["median_income_estimate"].between(1, 8).all()
+
+
+def test_the_point_that_stands_for_an_area_ignores_the_crs():
+    blocks = squares(8, 8)
+    blocks = blocks.dissolve(blocks["row"] // 2 * 4 + blocks["column"] // 2)
+    homes, values = addresses(blocks, 5), np.arange(16) % 5
+    found = [
+        AreaSmoother(4, method="centroids").fit(blocks.to_crs(crs), values).predict(homes)
+        for crs in (4326, 2154, 3857)
+    ]
+    np.testing.assert_allclose(found[1:], [found[0]] * 2, atol=1e-6)

@@ -1,9 +1,11 @@
+from inspect import signature
+
 import numpy as np
 import pandas as pd
 import pytest
 from area_shapes import addresses, by_home, hills, squares
 
-from geoknn import GeoKNNError, GeoKNNWarning, check_smoothing
+from geoknn import GeoKNNError, GeoKNNWarning, check_smoothing, smooth
 
 AREAS = squares(10, 10, side=0.005, noise=np.random.default_rng(0).normal(size=100))
 HOMES = addresses(AREAS, 20)
@@ -60,3 +62,13 @@ def test_notices_come_once_and_too_few_areas_are_refused():
 
 def test_a_constant_is_no_better_and_no_worse():
     assert "little difference" in check_smoothing(AREAS.assign(v=0.1), "v").attrs["verdict"]
+
+
+def test_it_takes_every_argument_of_smooth():
+    assert [*signature(check_smoothing).parameters] == [*signature(smooth).parameters]
+
+
+def test_means_are_kept_over_the_finer_surface_of_crowded_areas():
+    rng = np.random.default_rng(0)
+    areas = squares(4, 4, v=rng.random(16), people=rng.lognormal(7, 2, 16))
+    assert check_smoothing(areas, "v", population="people")["gap_support"][1] < 1e-8

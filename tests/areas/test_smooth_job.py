@@ -161,3 +161,18 @@ def test_batches_threads_and_pickles_give_the_same_columns():
 def test_the_areal_method_does_without_scikit_learn():
     code = "import sys, geoknn.jobs.checking; print({'sklearn', 'scipy.stats'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("crs", [3413, 3031])
+def test_an_area_around_a_pole_holds_the_pole(crs):
+    cap = shapely.Point(2e4, 0).buffer(1e5)
+    ring = shapely.Point(0, 0).buffer(3e5) - cap
+    areas = gpd.GeoDataFrame({"v": [1.0, 2.0]}, geometry=[cap, ring], crs=crs)
+    x, y = np.random.default_rng(0).uniform(-2e5, 2e5, (2, 200))
+    at = gpd.GeoSeries.from_xy(np.append(x, 0), np.append(y, 0), crs=crs)
+    np.testing.assert_array_equal(smooth(areas, "v", at)["v_raw"], 2 - at.within(cap))
+
+
+def test_a_bound_that_is_not_a_number_is_refused():
+    with pytest.raises(GeoKNNError, match="bounds must be"):
+        smooth(squares(3), "column", [[2.01, 48.005]], bounds=(np.nan, 5))
