@@ -100,9 +100,8 @@ def lonlat(
             f"Places have shape {array.shape}. Give one row for each, longitude then latitude: "
             "[[2.35, 48.86]]."
         )
-    return to_degrees(
-        as_numbers(array[:, 0], "Longitude"), as_numbers(array[:, 1], "Latitude"), crs
-    )
+    east, north = as_numbers(array[:, 0], "Longitude"), as_numbers(array[:, 1], "Latitude")
+    return to_degrees(np.ascontiguousarray(east), np.ascontiguousarray(north), crs)
 
 
 def to_degrees(east: Floats, north: Floats, crs: Any) -> tuple[Floats, Floats]:

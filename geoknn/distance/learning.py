@@ -119,7 +119,10 @@ class Learner:
 
         in_blocks(work, len(lists), self.n_jobs, first_block=_PART)
         losses, gradients = zip(*(parts[first] for first in sorted(parts)), strict=True)
-        mean = {name: sum(part[name] for part in gradients) / len(lists) for name in gradients[0]}
+        mean = {
+            name: np.sum([part[name] for part in gradients], axis=0) / len(lists)
+            for name in gradients[0]
+        }
         if self.fixed:
             mean["scales"] = np.full_like(mean["scales"], mean["scales"].sum())
         return sum(losses) / len(lists), mean
@@ -149,7 +152,7 @@ class Learner:
         return Batch(offsets, self.caps, values[others], self.weights[others], values[rows[:, 0]])
 
     def _neighbour_lists(self, wanted: np.ndarray, count: int) -> Integers:
-        """For each wanted row: itself, then its nearest others, as indices into the stacked folds."""
+        """For each wanted row: itself, then its nearest others, as rows of the stacked folds."""
         metric, size, lists = self.metric(), self.rows.size, []
         for copy, (fold, rows) in enumerate(self.folds):
             positions, own = metric.apply(self.rows, fold), rows[wanted[rows]]
@@ -161,10 +164,9 @@ class Learner:
         return np.vstack(lists)
 
     def _axes(self, fold: int | None) -> Floats:
-        if self.rows.attributes is None:
-            return np.empty((self.rows.size, 0))
         if self.fixed:
-            return self.fixed.apply(self.rows).attributes
+            return self.fixed.apply(self.rows).points()[:, 3:]
+        assert self.rows.attributes is not None
         return self.encoding.axes(self.rows.attributes, fold)
 
 

@@ -33,7 +33,9 @@ class Slope(NamedTuple):
 class Objective(Protocol):
     """A way to estimate a row from its neighbours, with parameters of its own."""
 
-    neighbours: int
+    @property
+    def neighbours(self) -> int:
+        """How many candidates each row has."""
 
     def start(self, batch: Batch, scales: Floats) -> tuple[Floats, Parameters]:
         """The scales and parameters to start from."""

@@ -90,7 +90,7 @@ def evaluate(
 def _baselines(estimator: Any, schema: Schema) -> dict[str, Any]:
     baselines = {}
     if schema.has_places and schema.names:
-        plain = {"attributes": [], "scales": "standard", "categories": None}
+        plain: dict[str, Any] = {"attributes": [], "scales": "standard", "categories": None}
         known = plain.keys() & estimator.get_params().keys()
         baselines["location alone"] = clone(estimator).set_params(**{k: plain[k] for k in known})
     if is_classifier(estimator):

@@ -132,11 +132,14 @@ def long_geodesic(p: Point, q: Point) -> Lanes:
     py, qy = py * qy_sign, qy * qy_sign
     lead, low, high = splat(0), splat(0), splat(FLATTENING * math.pi)
     for step in range(64):
-        sine, cosine = lead * series(lead * lead, _SINE[:4]), series(lead * lead, _COSINE[:4])
+        sine, cosine = (
+            lead * series(lead * lead, _SINE[:4]),
+            series(lead * lead, _COSINE[:4]),
+        )
         turned = (qx * cosine - qy * sine, qx * sine + qy * cosine, qz)
         length, clairaut, implied = _on_auxiliary_sphere((px, py, pz), turned)
         miss = implied - lead
-        unsettled = abs(miss) > 1e-7
+        unsettled = abs(miss) > 4e-7
         if not any_of(unsettled):
             break
         low, high = where(miss > 0, lead, low), where(miss > 0, high, lead)
@@ -167,7 +170,11 @@ def _on_auxiliary_sphere(p: Point, q: Point) -> tuple[Lanes, Lanes, Lanes]:
     a = series(u2, (1.0, 1 / 4, -3 / 64, 5 / 256, -175 / 16384))
     b = u2 * series(u2, (1 / 4, -1 / 8, 37 / 512, -47 / 1024))
     third = b * (1 / 6) * middle * (4 * sin_arc * sin_arc - 3) * (4 * middle * middle - 3)
-    return MINOR * a * (arc - b * sin_arc * (middle + 0.25 * b * (swing - third))), clairaut, lead
+    return (
+        MINOR * a * (arc - b * sin_arc * (middle + 0.25 * b * (swing - third))),
+        clairaut,
+        lead,
+    )
 
 
 @inlined

@@ -14,6 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils
+from numba.cpython.unsafe import numbers
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
@@ -22,16 +23,16 @@ Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
 
 # Kernels allocate nothing, so they skip reference counts, on which threads would contend.
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-inlined: Any = njit(
-    error_model="numpy",
-    forceinline=True,
-    _nrt=False,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-)
+_PLAIN: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+kernel: Any = njit(cache=True, nogil=True, **_PLAIN)
+inlined: Any = njit(forceinline=True, **_PLAIN, **_INNER)
 
+# Numba passes an intrinsic its first argument itself, which type checkers cannot know.
 intrinsic: Any = extending.intrinsic
+leading_zeros: Any = numbers.leading_zeros
+trailing_zeros: Any = numbers.trailing_zeros
+signed: Any = np.int64
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
@@ -62,7 +63,11 @@ def _operation(function: Any, arity: int, result: Any, emit: Callable[..., Any])
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(_spread(context, builder, *pair) for pair in pairs))
 
-    typers = {1: lambda a: typed(a), 2: lambda a, b: typed(a, b), 3: lambda a, b, c: typed(a, b, c)}
+    typers: Any = {
+        1: lambda a: typed(a),
+        2: lambda a, b: typed(a, b),
+        3: lambda a, b, c: typed(a, b, c),
+    }
     type_callable(function)(lambda _: typers[arity])
     lower_builtin(function, _Vector, *[types.Any] * (arity - 1))(lower)
     if arity == 2:
@@ -124,7 +129,12 @@ def _two_to(builder: Any, whole: Any) -> Any:
     return builder.bitcast(builder.shl(biased, _INTEGERS([52] * LANES)), _DOUBLES)
 
 
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+for _name, _instruction in {
+    "add": "fadd",
+    "sub": "fsub",
+    "mul": "fmul",
+    "truediv": "fdiv",
+}.items():
     _operation(getattr(operator, _name), 2, _lanes, _arithmetic(_instruction))
     _operation(getattr(operator, f"i{_name}"), 2, _lanes, _arithmetic(_instruction))
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
@@ -199,6 +209,12 @@ def prefetch(_: Any, array: Any) -> Any:
         builder.call(declared, [start, *options])
 
     return types.void(array), lower
+
+
+@inlined
+def greatest(lanes: Lanes) -> float:
+    """The largest of the eight."""
+    return -least(-lanes)
 
 
 @inlined

@@ -7,6 +7,7 @@ import pandas as pd
 from numba import njit
 
 from geoknn.columns import Floats, Integers
+from geoknn.neighbors.lanes import inlined
 from geoknn.neighbors.sites import Neighbours, Sites
 
 _HALF, _ROUNDING = 0.5, 1e-10
@@ -93,7 +94,7 @@ def _medians(
     return result
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inlined
 def _first_above(values: Floats, low: int, high: int, pivot: float) -> int:
     while low < high:
         middle = (low + high) // 2

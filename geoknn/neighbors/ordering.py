@@ -2,11 +2,10 @@
 
 import numpy as np
 from numba import njit
-from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
 from geoknn.columns import Floats
-from geoknn.neighbors.lanes import inlined
+from geoknn.neighbors.lanes import inlined, leading_zeros, signed
 
 Indices = NDArray[np.uint32]
 """Unsigned, which spares numba a test for negative indices at every use."""
@@ -15,6 +14,8 @@ SAME = np.iinfo(np.uint32).max
 """The cut between two identical points."""
 
 _MOST_BITS = 16
+# Ground this far along one Earth-centred axis is a sheet over the other two, which alone order it.
+_UPRIGHT = 3e6
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -37,10 +38,19 @@ def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indic
     codes = np.empty((len(caps), 1 << _bits_for(size)), np.uint16)
     ends = np.empty(1 << _bits_for(size), np.uint32)
     pending = np.empty((size // 2 + 1, 3), np.uint32)
-    pending[0, 0], pending[0, 1], pending[0, 2], waiting = 0, size, 0, int(size > fine_enough)
+    pending[0, 0], pending[0, 1], pending[0, 2], waiting = (
+        0,
+        size,
+        0,
+        int(size > fine_enough),
+    )
     while waiting:
         waiting -= 1
-        first, last, level = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
+        first, last, level = (
+            pending[waiting, 0],
+            pending[waiting, 1],
+            pending[waiting, 2],
+        )
         rows = order[first:last]
         bits = _bits_for(len(rows) if fine_enough == 1 else len(rows) // 4)
         _bound(points, rows, grid)
@@ -55,7 +65,7 @@ def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indic
                 cuts[first + start] = level + bits + leading_zeros(np.int64(cell ^ previous)) - 64
             pending[waiting, 0], pending[waiting, 1] = first + start, first + ends[cell]
             pending[waiting, 2] = level + bits
-            waiting += np.int64(ends[cell] - start) > fine_enough
+            waiting += signed(ends[cell] - start > fine_enough)
             start, previous = ends[cell], cell
     return order[:size], cuts
 
@@ -74,7 +84,14 @@ def _bound(points: Floats, rows: Indices, grid: Floats) -> None:
         x, y, z = points[row, 0], points[row, 1], points[row, 2]
         x0, y0, z0 = x if x < x0 else x0, y if y < y0 else y0, z if z < z0 else z0
         x1, y1, z1 = x if x > x1 else x1, y if y > y1 else y1, z if z > z1 else z1
-    grid[0, 0], grid[0, 1], grid[0, 2], grid[1, 0], grid[1, 1], grid[1, 2] = x0, y0, z0, x1, y1, z1
+    grid[0, 0], grid[0, 1], grid[0, 2], grid[1, 0], grid[1, 1], grid[1, 2] = (
+        x0,
+        y0,
+        z0,
+        x1,
+        y1,
+        z1,
+    )
     for axis in range(3, points.shape[1]):
         low, high = np.inf, -np.inf
         for row in rows:
@@ -90,10 +107,18 @@ def _lay_grid(grid: Floats, caps: Floats, bits: int, codes: np.ndarray) -> bool:
     each axis adds to a key.
     """
     density, cells, width = grid[1], grid[2], grid[3]
+    upright, height = -1, _UPRIGHT
+    for axis in range(3):
+        clearance = max(grid[0, axis], -grid[1, axis])
+        if clearance > height:
+            upright, height = axis, clearance
     for axis in range(len(caps)):
         extent = grid[1, axis] - grid[0, axis]
         density[axis], cells[axis] = (1 - 1e-9) / max(extent, 1e-300), 1
-        width[axis], codes[axis, 0] = min(extent, caps[axis]), 0
+        width[axis], codes[axis, 0] = (
+            0.0 if axis == upright else min(extent, caps[axis]),
+            0,
+        )
     for bit in range(bits - 1, -1, -1):
         widest, most = 0, 0.0
         for axis in range(len(caps)):
@@ -138,9 +163,13 @@ def _sort_by_cell(
     for cell in range(len(ends)):
         ends[cell], total = total, np.uint32(total + ends[cell])
     for at in range(len(rows)):
-        cell = np.uint16(spare[at])
-        seat = ends[cell]
-        rows[seat], keys[seat], ends[cell] = spare[at] >> np.uint64(_MOST_BITS), cell, seat + 1
+        key = np.uint16(spare[at])
+        seat = ends[key]
+        rows[seat], keys[seat], ends[key] = (
+            spare[at] >> np.uint64(_MOST_BITS),
+            key,
+            seat + 1,
+        )
 
 
 @inlined

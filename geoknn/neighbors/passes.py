@@ -152,7 +152,7 @@ def fill_nearest(
 
 @inlined
 def _seat(seats: Integers, member: int, first: float, last: float) -> None:
-    """Sort a row into the seats for its distance. The spare last seat takes rows that rank lower."""
+    """Sort a row into the seats for its distance. A spare last seat takes those not needed."""
     seat = np.uint32(first)
     while True:
         seats[seat], member = min(seats[seat], member), max(seats[seat], member)

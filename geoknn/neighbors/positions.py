@@ -13,7 +13,8 @@ from geoknn.neighbors.lanes import LANES
 from geoknn.neighbors.ordering import Indices, spatial_order
 from geoknn.neighbors.tree import Tree
 
-_PLACES_PER_THREAD = 1 << 19
+# A larger batch packs places closer, until they crowd each site; a smaller one stays in cache.
+_PLACES_PER_SITE, _SMALLEST_BATCH, _LARGEST_BATCH = 128, 1 << 17, 1 << 20
 
 
 class Positions(NamedTuple):
@@ -66,7 +67,7 @@ def sweep(
     Returns the rows that have no place, which `work` never sees.
     """
     threads, done = thread_count(n_jobs), 0
-    step = threads * _PLACES_PER_THREAD
+    step = threads * min(max(_PLACES_PER_SITE * len(tree.sites), _SMALLEST_BATCH), _LARGEST_BATCH)
     points = np.empty((min(step, positions.size), positions.axes))
     for first in range(0, positions.size, step):
         batch = slice(first, first + step)

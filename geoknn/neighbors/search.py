@@ -8,14 +8,23 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from geoknn.columns import Floats
-from geoknn.neighbors.geodesy import MAJOR, MINOR, NEAR, Point, chord2, geodesic2, long_geodesic
+from geoknn.neighbors.frontier import MOST_LEAVES, Frontier, cover, new_frontier
+from geoknn.neighbors.geodesy import (
+    MAJOR,
+    MINOR,
+    NEAR,
+    Point,
+    chord2,
+    geodesic2,
+    long_geodesic,
+)
 from geoknn.neighbors.lanes import (
     LANES,
     Lanes,
     any_of,
+    greatest,
     inlined,
     least,
     load,
@@ -23,8 +32,10 @@ from geoknn.neighbors.lanes import (
     minimum,
     new_lanes,
     prefetch,
+    signed,
     splat,
     store,
+    trailing_zeros,
 )
 from geoknn.neighbors.ordering import Indices
 from geoknn.neighbors.tree import Tree
@@ -45,20 +56,18 @@ class Search(NamedTuple):
     weights: Floats  # (pool, LANES)
     stack: Indices  # (height,)
     gaps2: Floats  # (height, LANES)
+    frontier: Frontier
 
 
 def new_search(tree: Tree, rungs: int, by_rows: bool, tie: float, radius: float = -1.0) -> Search:
     """Working memory for one thread."""
     # Any number of sites may tie, so the pool has room for all; untouched pages cost nothing.
-    room, height = len(tree.sites) + max(LANES, rungs), tree.height + 1
-    memory = new_lanes(len(tree.caps) + rungs + height + 2 * room)
-    packet, ladder = memory[: len(tree.caps)], memory[len(tree.caps) :][:rungs]
-    gaps2, pool = memory[-2 * room - height : -2 * room], memory[-2 * room :]
+    room, height = len(tree.sites) + max(LANES, rungs), tree.height + 1 + MOST_LEAVES
+    ladder = new_lanes(rungs)
     ladder[-1] = np.inf
-    sites, stack = np.empty(room, dtype=np.uint32), np.empty(height, dtype=np.uint32)
-    return Search(
-        by_rows, tie, radius, packet, ladder, sites, pool[:room], pool[room:], stack, gaps2
-    )
+    pool = np.empty(room, dtype=np.uint32), new_lanes(room), new_lanes(room)
+    walk = np.empty(height, dtype=np.uint32), new_lanes(height), new_frontier()
+    return Search(by_rows, tie, radius, new_lanes(len(tree.caps)), ladder, *pool, *walk)
 
 
 @inlined
@@ -66,8 +75,8 @@ def find(tree: Tree, search: Search, points: Floats, rows: Indices) -> int:
     """Fill the pool and the ladder for the first eight `rows` of `points`; give the pool's size."""
     place = _load_packet(search, points, rows)
     top = len(search.ladder) - 1
-    # The last packet lay next to this one, so its reach is a good guess that saves most wrong turns.
-    guess2 = -least(-load(search.ladder, top)) * 1.3 if search.radius < 0 else 0.0
+    # The last packet lay next to this one, so its reach is a guess that saves many wrong turns.
+    guess2 = greatest(load(search.ladder, top)) * 1.3 if search.radius < 0 else 0.0
     retries = 0
     while True:
         fill_ladder(search, guess2)
@@ -81,8 +90,10 @@ def find(tree: Tree, search: Search, points: Floats, rows: Indices) -> int:
 def _walk(tree: Tree, search: Search, place: Point) -> int:
     """Visit, nearer child first, every node that could hold a site for the ladder."""
     limit2, size = _limit2(search), 0
-    search.stack[0], waiting = 0, 1
-    store(search.gaps2, 0, splat(0))
+    waiting = cover(search.frontier, tree, place, math.sqrt(greatest(limit2)), search.stack)
+    for at in range(waiting):
+        search.stack[at] = search.frontier.nodes[at]
+        store(search.gaps2, at, _gap2(tree, search, place, search.stack[at]))
     while waiting > 0:
         waiting -= 1
         node, gap2 = search.stack[waiting], load(search.gaps2, waiting)
@@ -112,7 +123,7 @@ def _keep_needed(search: Search, size: int) -> int:
         search.sites[kept] = search.sites[entry]
         store(search.distances2, kept, distance2)
         kept = np.uint32(kept + any_of(distance2 <= limit2))
-    return np.int64(kept)
+    return signed(kept)
 
 
 @inlined
@@ -152,7 +163,7 @@ def _scan(tree: Tree, search: Search, place: Point, leaf: int, size: int, limit2
     """Add a leaf's sites to the pool: sift by chord, then measure those left by geodesic."""
     first, wanted, end = tree.nodes[leaf].first, np.uint64(0), np.uint32(size)
     for site in range(first, tree.nodes[leaf].last):
-        attributes2 = _attributes2(tree, search, tree.attributes[site], tree.attributes[site])
+        attributes2 = _attributes2_at(tree, search, tree.attributes[site])
         store(search.weights, site - first, attributes2)
         near = any_of(chord2(place, _spread(tree, site)) + attributes2 <= limit2)
         wanted |= np.uint64(near) << (site - first)
@@ -165,17 +176,40 @@ def _scan(tree: Tree, search: Search, place: Point, leaf: int, size: int, limit2
         end = np.uint32(end + 1)
     for entry in range(np.uint32(size), end):
         climb(tree, search, search.sites[entry], load(search.distances2, entry))
-    return np.int64(end)
+    return signed(end)
 
 
 @inlined
 def _gap2(tree: Tree, search: Search, place: Point, node: int) -> Lanes:
     """A lower bound on the squared distance to any site of a node."""
-    low, high, box = tree.nodes[node].low, tree.nodes[node].high, tree.attribute_boxes[node]
+    low, high, box = (
+        tree.nodes[node].low,
+        tree.nodes[node].high,
+        tree.attribute_boxes[node],
+    )
     x = _outside(place[0], low[0], high[0])
     y = _outside(place[1], low[1], high[1])
     z = _outside(place[2], low[2], high[2])
     return x * x + y * y + z * z + _attributes2(tree, search, box[0], box[1])
+
+
+@inlined
+def _attributes2_at(tree: Tree, search: Search, point: Floats) -> Lanes:
+    """`_attributes2` for a box that is one point, at a third of the cost in the usual case."""
+    if len(point) == 0:
+        return splat(0)
+    if not tree.plain:
+        return _attributes2(tree, search, point, point)
+    # Two sums, so that each addition need not wait for the one before.
+    even = odd = splat(0)
+    for pair in range(len(point) // 2):
+        first = load(search.packet, 3 + 2 * pair) - point[2 * pair]
+        second = load(search.packet, 4 + 2 * pair) - point[2 * pair + 1]
+        even, odd = even + first * first, odd + second * second
+    if len(point) % 2:
+        last = load(search.packet, 2 + len(point)) - point[len(point) - 1]
+        even += last * last
+    return even + odd
 
 
 @inlined
@@ -193,18 +227,20 @@ def _attributes2(tree: Tree, search: Search, low: Floats, high: Floats) -> Lanes
 @inlined
 def _beyond_horizon(tree: Tree, search: Search, place: Point, node: int, limit2: Lanes) -> bool:
     """Prune far nodes by the triangle inequality, where chords fall too short to do it."""
-    box, middle = tree.nodes[node], (tree.nodes[node].first + tree.nodes[node].last) >> np.uint64(1)
-    pivot, span2 = tree.sites[middle], 0.0
-    for axis, value in enumerate((pivot.x, pivot.y, pivot.z)):
-        span2 += max(value - box.low[axis], box.high[axis] - value) ** 2
-    straight2 = least(chord2(place, _spread(tree, middle)))
+    low, high = tree.nodes[node].low, tree.nodes[node].high
+    x, y, z = (low[0] + high[0]) / 2, (low[1] + high[1]) / 2, (low[2] + high[2]) / 2
+    lift = 1 / math.sqrt((x * x + y * y) / MAJOR**2 + z * z / MINOR**2 + 1e-30)
+    pivot, span2 = (splat(x * lift), splat(y * lift), splat(z * lift)), 0.0
+    for axis, value in enumerate((x * lift, y * lift, z * lift)):
+        span2 += max(value - low[axis], high[axis] - value) ** 2
+    straight2 = least(chord2(place, pivot))
     shortfall2 = straight2**3 / (24 * MAJOR**2) ** 2
     if span2 >= shortfall2:
         return False
     radius = 2 * _TIGHTEST_RADIUS * math.asin(math.sqrt(span2) / (2 * _TIGHTEST_RADIUS)) + 1e-3
-    gap = maximum(long_geodesic(place, _spread(tree, middle)) - radius, 0)
-    low, high = tree.attribute_boxes[node, 0], tree.attribute_boxes[node, 1]
-    return not any_of(gap * gap + _attributes2(tree, search, low, high) <= limit2)
+    gap = maximum(long_geodesic(place, pivot) - radius, 0)
+    box = tree.attribute_boxes[node]
+    return not any_of(gap * gap + _attributes2(tree, search, box[0], box[1]) <= limit2)
 
 
 @inlined

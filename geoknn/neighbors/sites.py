@@ -196,12 +196,11 @@ class Sites:
             own = own_sites[batch], own_stand_ins[batch]
             while len(rows):
                 starts = np.empty(len(rows) + 1, dtype=np.int64)
-                lists = np.empty(room, dtype=np.int64), np.empty(room), np.empty(room)
+                lists: Any = np.empty(room, dtype=np.int64), np.empty(room), np.empty(room)
                 if done := fill_lists(tree, search, rule, points, rows, *own, starts, *lists):
                     places = rows[:done].astype(np.int64) + batch.start
-                    combine(
-                        Neighbours(places, starts[: done + 1], *(a[: starts[done]] for a in lists))
-                    )
+                    sites, distances, weights = (each[: starts[done]] for each in lists)
+                    combine(Neighbours(places, starts[: done + 1], sites, distances, weights))
                 rows, room = rows[done:], room if done else room * 2
 
         sweep(positions, tree, work, n_jobs)

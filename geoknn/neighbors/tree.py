@@ -8,11 +8,20 @@ from geoknn.columns import Floats, Integers
 from geoknn.neighbors.lanes import kernel
 from geoknn.neighbors.ordering import SAME, Indices, spatial_order
 
-LEAF_SIZE = 16
+_LEAF_SITES_PER_AXIS, _LARGEST_LEAF = (
+    5,
+    64,
+)  # boxes prune less as axes grow; a leaf fits a bit mask
 
 SITE = np.dtype([("x", "f8"), ("y", "f8"), ("z", "f8"), ("rows", "i8")], align=True)
 NODE = np.dtype(
-    [("low", "f8", 3), ("high", "f8", 3), ("first", "u4"), ("last", "u4"), ("child", "u4")],
+    [
+        ("low", "f8", 3),
+        ("high", "f8", 3),
+        ("first", "u4"),
+        ("last", "u4"),
+        ("child", "u4"),
+    ],
     align=True,
 )
 """A box and its run of sites. Its children are `child` and the next node; a leaf has 0."""
@@ -27,6 +36,7 @@ class Tree(NamedTuple):
     attribute_boxes: Floats  # (nodes, 2, attributes): lowest and highest corner
     caps: Floats  # (3 + attributes,): the most a difference can count; finite for unordered levels
     manhattan: bool
+    plain: bool  # Euclidean, with no caps
     height: int
 
 
@@ -34,8 +44,9 @@ def build_tree(points: Floats, caps: Floats, manhattan: bool) -> tuple[Tree, Int
     """The tree, the rows in the order of their sites, and where each site's rows start."""
     rows, cuts = spatial_order(points, caps, 1)
     starts = np.flatnonzero(np.append(cuts != SAME, True))
+    leaf_size = min(_LEAF_SITES_PER_AXIS * len(caps), _LARGEST_LEAF)
     nodes = np.empty(2 * len(starts), dtype=NODE)
-    size, height = _split(cuts[starts[:-1]], nodes)
+    size, height = _split(cuts[starts[:-1]], nodes, leaf_size)
     tree = Tree(
         np.empty(len(starts) - 1, dtype=SITE),
         nodes[:size],
@@ -43,6 +54,7 @@ def build_tree(points: Floats, caps: Floats, manhattan: bool) -> tuple[Tree, Int
         np.empty((size, 2, len(caps) - 3)),
         caps,
         manhattan,
+        not manhattan and bool(np.isinf(caps).all()),
         height,
     )
     _fill(tree, points, rows, starts)
@@ -50,7 +62,7 @@ def build_tree(points: Floats, caps: Floats, manhattan: bool) -> tuple[Tree, Int
 
 
 @kernel
-def _split(cuts: Indices, nodes: np.ndarray) -> tuple[int, int]:
+def _split(cuts: Indices, nodes: np.ndarray, leaf_size: int) -> tuple[int, int]:
     """Part each run of sites at its coarsest cut. Returns the tree's size and height."""
     nodes[0].first, nodes[0].last = 0, len(cuts)
     at, size, height, level_end = 0, 1, 1, 1
@@ -59,8 +71,12 @@ def _split(cuts: Indices, nodes: np.ndarray) -> tuple[int, int]:
             height, level_end = height + 1, size
         node = nodes[at]
         node.child = 0
-        if node.last - node.first > LEAF_SIZE:
-            inner, coarsest, middle = cuts[node.first + 1 : node.last], np.uint32(SAME), 0
+        if node.last - node.first > leaf_size:
+            inner, coarsest, middle = (
+                cuts[node.first + 1 : node.last],
+                np.uint32(SAME),
+                0,
+            )
             for cut in range(len(inner)):
                 coarsest = min(coarsest, inner[cut])
             while inner[middle] != coarsest:
@@ -101,7 +117,10 @@ def _fill(tree: Tree, points: Floats, rows: Indices, starts: Integers) -> None:
         for axis in range(boxes.shape[2]):
             low, high = np.inf, -np.inf
             for part in range(node.child, node.child + 2 * (node.child > 0)):
-                low, high = min(low, boxes[part, 0, axis]), max(high, boxes[part, 1, axis])
+                low, high = (
+                    min(low, boxes[part, 0, axis]),
+                    max(high, boxes[part, 1, axis]),
+                )
             for value in tree.attributes[
                 node.first : node.first if node.child else node.last, axis
             ]:

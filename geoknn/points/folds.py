@@ -48,13 +48,15 @@ class SpatialKFold(BaseCrossValidator):
         coordinates: Coordinates = "auto",
         crs: Any = None,
     ) -> None:
+        self.n_splits: int = n_splits
+        self.block_size: Any = block_size
+        self.buffer: Any = buffer
+        self.coordinates, self.crs = coordinates, crs
         if not isinstance(n_splits, Integral) or n_splits < 2:
             raise GeoKNNError(f"n_splits must be a whole number of at least 2, not {n_splits!r}.")
         for name, metres, least in (("block_size", block_size, 1), ("buffer", buffer, 0)):
             if metres != "auto" and not (isinstance(metres, Real) and least <= float(metres)):
                 raise GeoKNNError(f"{name} must be 'auto' or metres from {least}, not {metres!r}.")
-        self.n_splits, self.block_size, self.buffer = n_splits, block_size, buffer
-        self.coordinates, self.crs = coordinates, crs
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds."""

@@ -76,7 +76,7 @@ class GeoIndex:
         return metres, self._as_given(rows)
 
     def query_radius(self, places: Places, metres: float) -> tuple[list[Floats], list[Integers]]:
-        """The distances and the rows within `metres` of each place: an array each, nearest first."""
+        """The distances and the rows within `metres`: an array for each place, nearest first."""
         if not 0 <= metres < np.inf:
             raise GeoKNNError(f"metres must be a distance of 0 or more, not {metres!r}.")
         positions = self._positions(places)

@@ -53,7 +53,7 @@ class NeighboursEstimator(PlaceEstimator):
             check_choice("scales", self.scales, SCALES)
         if self.scales == "learn" and self.attribute_metric != "euclidean":
             raise GeoKNNError(
-                f"attribute_metric={self.attribute_metric!r} needs fixed scales, such as 'standard'."
+                f"The {self.attribute_metric} metric needs fixed scales, such as 'standard'."
             )
         if not (isinstance(self.power, Real) and 0 <= self.power < np.inf):
             raise GeoKNNError(f"power must be a number, 0 or more, not {self.power!r}.")

@@ -20,7 +20,8 @@ class Reach:
         if max_distance is not None and not (np.isreal(max_distance) and max_distance >= 0):
             raise GeoKNNError(f"max_distance must be metres, 0 or more, not {max_distance!r}.")
         self.fitted, self.max_distance = Positions(lon, lat), max_distance
-        self.box = np.array([lon.min(), lat.min()]), np.array([lon.max(), lat.max()])
+        self.wraps = np.ptp(lon) > 180 and np.ptp(_half_turned(lon)) < np.ptp(lon) / 2
+        self.box = [_with_margin(_half_turned(lon) if self.wraps else lon), _with_margin(lat)]
 
     @cached_property
     def sites(self) -> Sites:
@@ -39,7 +40,7 @@ class Reach:
         admitted = asked.placed()
         notify("Rows with no place, left without an estimate: {count}.", int((~admitted).sum()))
         if self.max_distance is not None:
-            beyond = self._metres(asked, n_jobs) > self.max_distance + self.sites.tie
+            beyond = self._beyond(self.max_distance + self.sites.tie, asked, n_jobs)
             notify(
                 f"Places farther than max_distance ({self.max_distance:,.0f} m) from every fitted "
                 "place, left without an estimate: {count}.",
@@ -49,17 +50,33 @@ class Reach:
         if (outside := self._well_outside_box(asked)).any():
             notify(
                 f"Places over {self.far / 1000:,.0f} km from every fitted place, whose estimates "
-                "are extrapolations: {count}. Check their CRS and column order, or set max_distance.",
-                int((self._metres(asked.take(outside), n_jobs) > self.far).sum()),
+                "are extrapolations: {count}. Check the CRS and the columns, or set max_distance.",
+                int(self._beyond(self.far, asked.take(outside), n_jobs).sum()),
             )
         return admitted
 
-    def _metres(self, asked: Positions, n_jobs: int | None) -> Floats:
-        return self.sites.nearest(Positions(asked.lon, asked.lat), 1, n_jobs)[0][:, 0]
+    def _beyond(self, metres: float, asked: Positions, n_jobs: int | None) -> Flags:
+        """Which places are that far from all fitted ones; surely so, if that far from their box."""
+        places, root = Positions(asked.lon, asked.lat), self.sites.tree.nodes[0]
+        points = places.points()
+        beyond = np.linalg.norm(points - points.clip(root["low"], root["high"]), axis=1) > metres
+        beyond[~beyond] = self.sites.nearest(places.take(~beyond), 1, n_jobs)[0][:, 0] > metres
+        return beyond
 
     def _well_outside_box(self, asked: Positions) -> Flags:
-        outside = np.zeros(asked.size, dtype=bool)
-        for degrees, low, high in zip(asked[:2], *self.box, strict=True):
-            margin = max((high - low) / 16, 500 / _METRES_PER_DEGREE)
-            outside |= (degrees < low - margin) | (degrees > high + margin)
-        return outside
+        """A quick test that spares most places a search."""
+        assert asked.lon is not None and asked.lat is not None  # noqa: PT018
+        lon, lat = _half_turned(asked.lon) if self.wraps else asked.lon, asked.lat
+        (west, east), (south, north) = self.box
+        return (lon < west) | (lon > east) | (lat < south) | (lat > north)
+
+
+def _half_turned(lon: Floats) -> Floats:
+    """Longitudes from the antimeridian, for data that straddles it."""
+    return lon - np.copysign(180, lon)
+
+
+def _with_margin(degrees: Floats) -> tuple[float, float]:
+    low, high = degrees.min(), degrees.max()
+    margin = max((high - low) / 16, 500 / _METRES_PER_DEGREE)
+    return low - margin, high + margin

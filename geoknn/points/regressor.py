@@ -127,7 +127,7 @@ class GeoKNNRegressor(RegressorMixin, NeighboursEstimator):
 
     @notices_once()
     def predict(self, X: Places | None = None) -> Floats:
-        """The estimates (n,), NaN where there is none. With no X, leave-one-out on the fitted rows."""
+        """The estimates (n,), NaN where there is none. With no X, each fitted row's, left out."""
         asked, admitted = self._ask_or_leave_out(X)
         return spread_over(admitted, self._model.estimate(asked))
 

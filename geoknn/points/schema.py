@@ -21,6 +21,8 @@ def as_table(X: Places) -> pd.DataFrame | np.ndarray:
         return gpd.GeoDataFrame(geometry=X)
     if isinstance(X, pd.DataFrame):
         return X
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size:
+        return X  # checking would cost more than estimating one place
     try:
         mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
         return check_array(

@@ -35,7 +35,7 @@ class Ballots:
         return winners.astype(np.int64), np.ascontiguousarray(shares)
 
     def error(self, rows: Integers, weighting: Weighting) -> float:
-        """The leave-one-out Brier score, which unlike accuracy also rewards honest probabilities."""
+        """The leave-one-out Brier score, which unlike accuracy rewards honest probabilities."""
 
         def read(found: Found, splits: csr_array) -> Floats:
             shares, own = _tally(found, splits), self.labels.rows[rows[found.places]]

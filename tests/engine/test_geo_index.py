@@ -44,9 +44,16 @@ def test_a_radius_holds_what_brute_force_finds(kind, asked):
 def test_nearly_antipodal_distances(latitude):
     random = np.random.default_rng(0)
     misses = random.normal(size=(2000, 2)) * random.choice([0, 1e-12, 1e-6, 0.01, 1], (2000, 2))
-    places = np.clip([190, -latitude] + misses, [0, -90], [360, 90])
+    places = np.clip(np.add([190, -latitude], misses), [0, -90], [360, 90])
     metres, _ = GeoIndex([[10, latitude]]).query(places)
     assert_allclose(metres, geodesics(places, [[10, latitude]]), rtol=0, atol=2e-4)
+
+
+@pytest.mark.parametrize("kind", ["city", "pole", "duplicates", "clusters"])
+def test_places_that_crowd_the_sites(kind):
+    sources, places = scatter(kind, 300, 0), scatter(kind, 100_000, 1)
+    metres, _ = GeoIndex(sources).query(places, 9)
+    assert_allclose(metres[::150], np.sort(geodesics(places[::150], sources))[:, :9], atol=1e-3)
 
 
 def test_karneys_exact_geodesics(data):
@@ -103,7 +110,7 @@ def test_batches_and_threads_change_nothing(monkeypatch):
     index, places = GeoIndex(scatter("country", 300, 0), n_jobs=1), scatter("country", 90_000, 1)
     places[::1000] = np.nan
     expected = index.query(places, 3)
-    monkeypatch.setattr(positions, "_PLACES_PER_THREAD", 20_000)
+    monkeypatch.setattr(positions, "_LARGEST_BATCH", 20_000)
     index = pickle.loads(pickle.dumps(index))
     index.n_jobs = 2
     with ThreadPoolExecutor(2) as pool:

@@ -1,0 +1,181 @@
+"""Estimates from location and attributes, beside LightGBM.
+
+    GEOKNN_DATA=... python -m benchmarks.prices [accuracy] [methods] [intervals] [categories] [scale]
+
+Every table uses a fifth of the rows as the test, which played no part in choosing the defaults.
+"""
+
+import time
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import root_mean_squared_error as rmse
+from sklearn.model_selection import train_test_split
+
+import geoknn
+from benchmarks.measuring import best_time, data_folder, duration, process, run_parts, show
+
+CLARITY = ["I1", "SI2", "SI1", "VS2", "VS1", "VVS2", "VVS1", "IF"]
+
+
+def split(X, y):
+    return train_test_split(X, y, test_size=0.2, random_state=0)
+
+
+def california():
+    """scikit-learn's eight columns, and the 13,209 fitted rows of the published scores."""
+    groups = pd.DataFrame(geoknn.datasets.load_california())
+    totals = groups[["total_rooms", "total_bedrooms", "population"]]
+    X = groups[["longitude", "latitude", "median_income", "housing_median_age", "population"]]
+    X = X.join(
+        totals.div(groups.households, axis=0).set_axis(["rooms", "bedrooms", "occupants"], axis=1)
+    )
+    X, test_X, y, test_y = split(X, groups.median_house_value / 1e5)
+    X, _, y, _ = train_test_split(X, y, test_size=0.2, random_state=1)
+    return X, test_X, y, test_y
+
+
+def priced(name, scale=np.asarray):
+    X = pd.read_csv(data_folder() / "points" / f"{name}.csv")
+    return split(X, scale(X.pop("price")))
+
+
+def with_noise(X, test_X, y, test_y):
+    random = np.random.default_rng(0)
+    noisy = (
+        part.assign(**{f"noise{i}": random.normal(size=len(part)) for i in range(5)})
+        for part in (X, test_X)
+    )
+    return *noisy, y, test_y
+
+
+def first(rows, X, test_X, y, test_y):
+    return X[:rows], test_X, y[:rows], test_y
+
+
+def lightgbm():
+    from lightgbm import LGBMRegressor
+
+    return LGBMRegressor(
+        n_estimators=1500,
+        learning_rate=0.025,
+        num_leaves=63,
+        colsample_bytree=0.6,
+        subsample=0.8,
+        subsample_freq=1,
+        verbose=-1,
+    )
+
+
+def trial(model, X, test_X, y, test_y):
+    """The test RMSE as text, and the seconds for fit plus predict."""
+    began = time.perf_counter()
+    error = rmse(test_y, model.fit(X, y).predict(test_X))
+    return f"{error:,.0f}" if error > 100 else f"{error:.4f}", duration(time.perf_counter() - began)
+
+
+def accuracy():
+    trial(geoknn.GeoKNNRegressor(), *first(500, *california()))
+    cases = {
+        "California, $100,000": california(),
+        "California with 5 noise columns": with_noise(*california()),
+        "California, 300 rows": first(300, *california()),
+        "King County, log price": priced("king_county", np.log),
+        "King County with 5 noise columns": with_noise(*priced("king_county", np.log)),
+        "King County, dollars": priced("king_county"),
+        "King County, dollars, 300 rows": first(300, *priced("king_county")),
+    }
+    rows = (
+        (name, *trial(geoknn.GeoKNNRegressor(), *case), *trial(lightgbm(), *case))
+        for name, case in cases.items()
+    )
+    show(["Test RMSE", "geoknn", "Time", "LightGBM", "Time"], rows)
+
+
+def methods():
+    options = {
+        "Location alone": {"attributes": []},
+        '`scales="standard"`, mean': {"scales": "standard", "method": "mean"},
+        **{f"Learned scales, {name}": {"method": name} for name in ("mean", "linear", "kriging")},
+    }
+    cases = california(), priced("king_county", np.log)
+    rows = (
+        (name, *(trial(geoknn.GeoKNNRegressor(**each), *case)[0] for case in cases))
+        for name, each in options.items()
+    )
+    show(["Test RMSE", "California", "King County, log price"], rows)
+
+
+def intervals():
+    def row(name, X, test_X, y, test_y):
+        estimates, low, high = geoknn.GeoKNNRegressor().fit(X, y).predict_with_interval(test_X).T
+        covered = (low <= np.asarray(test_y)) & (np.asarray(test_y) <= high)
+        fifths = [part.mean() for part in np.array_split(covered[estimates.argsort()], 5)]
+        return (
+            name,
+            f"{covered.mean():.1%}",
+            ", ".join(f"{each:.0%}" for each in fifths),
+            f"{low.min():,.2f}",
+        )
+
+    cases = {
+        "California": california(),
+        "King County, dollars": priced("king_county"),
+        "King County, dollars, 300 rows": first(300, *priced("king_county")),
+    }
+    header = ["90% intervals", "Covered", "By fifth of the estimate", "Lowest bound"]
+    show(header, (row(name, *case) for name, case in cases.items()))
+
+
+def categories():
+    X, test_X, y, test_y = priced("diamonds")
+    one_hot = (pd.get_dummies(part, columns=["clarity"]) for part in (X, test_X))
+    cases = {
+        "One-hot columns": (None, (*one_hot, y, test_y)),
+        "Unordered": ({"clarity": "unordered"}, (X, test_X, y, test_y)),
+        "The expert's order": ({"clarity": CLARITY}, (X, test_X, y, test_y)),
+        "Learned (the default)": (None, (X, test_X, y, test_y)),
+    }
+
+    def row(name, choice, case):
+        runs = (
+            (geoknn.GeoKNNRegressor(method=method, categories=choice, coordinates=None), rows)
+            for method, rows in (("mean", 2000), ("auto", 2000), ("auto", None))
+        )
+        return name, *(trial(model, *first(rows, *case))[0] for model, rows in runs)
+
+    header = [
+        "Diamonds' clarity: test RMSE, $",
+        "Mean, 2,000 rows",
+        "Default, 2,000 rows",
+        "Default, 43,152 rows",
+    ]
+    show(header, (row(name, *case) for name, case in cases.items()))
+
+
+def fit_synthetic(rows):
+    random = np.random.default_rng(0)
+    X = np.c_[random.uniform([-5, 43], [8, 51], (rows, 2)), random.normal(size=(rows, 8))]
+    y = (
+        np.sin(9 * X[:, 0]) * np.cos(7 * X[:, 1])
+        + X[:, 2] * X[:, 3]
+        + np.tanh(X[:, 4:]).sum(axis=1) / 3
+    )
+    geoknn.GeoKNNRegressor().fit(X, y + random.normal(0, 0.3, rows))
+
+
+def scale():
+    def row(rows):
+        seconds, peak = process(
+            "-c", f"from benchmarks.prices import *; fit_synthetic({rows})", runs=1
+        )
+        return f"{rows:,}", duration(seconds), f"{seconds / baseline:.1f}", f"{peak:,.0f} MB"
+
+    fit_synthetic(500)
+    baseline = best_time(trial, geoknn.GeoKNNRegressor(), *california(), runs=1)
+    header = ["Rows, with 8 attributes", "Process that fits", "Times California's", "Peak memory"]
+    show(header, map(row, (100_000, 1_000_000)))
+
+
+if __name__ == "__main__":
+    run_parts(accuracy, methods, intervals, categories, scale)
