@@ -150,3 +150,10 @@ def test_ellipses_need_places_and_a_share():
         make("qda").fit(*blobs()).ellipses(90)
     with pytest.raises(GeoKNNError, match="no places"):
         make("qda", coordinates=None).fit(*blobs()).ellipses()
+
+
+def test_a_text_column_counts_by_its_levels_shares_of_each_class():
+    X = pd.DataFrame({"roof": ["tile"] * 3 + ["slate"] * 5})
+    model = make("gnb", coordinates=None).fit(X, [0] * 4 + [1] * 4)
+    shares = 0.98 * np.array([[3 / 4, 0], [1 / 4, 1]]) + 0.02 * np.array([[3 / 8], [5 / 8]])
+    np.testing.assert_allclose(np.exp(model.log_likelihood(X.iloc[[0, -1]])), shares)

@@ -204,3 +204,15 @@ def test_areas_are_those_on_the_ellipsoid():
     found = regions(make("lda").fit(*blobs()), FRAME)
     expected, _ = pyproj.Geod(ellps="WGS84").geometry_area_perimeter(FRAME.segmentize(0.001))
     assert found.area_km2.sum() == pytest.approx(expected / 1e6)
+
+
+@pytest.mark.parametrize("names", [("long", "short"), ("z", "a")])
+def test_a_speck_joins_the_neighbour_with_most_of_its_border(names):
+    # The speck has three sides on the first neighbour, and one on the second.
+    cells = [shapely.box(x, y, x + 1, y + 1) for x in range(5) for y in range(3)]
+    units = gpd.GeoSeries(cells, crs=4326)
+    labels = np.where(np.arange(15) < 6, *names).astype(object)
+    labels[4] = "speck"
+    model = make("knn", n_neighbors=1).fit(units, labels)
+    found = regions(model, units=units, min_area=2e10, dissolve=False)
+    assert found["label"][4] == names[0]

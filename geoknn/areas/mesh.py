@@ -56,7 +56,7 @@ class Mesh:
             inside = (areas.locate(crowds.lon, crowds.lat) == crowds.area) & (crowds.weight > 0)
             self.nodes = self.nodes.followed_by(crowds.take(inside))
         self.knots, self.centres = _knots(self.support, middles)
-        self.sites = Sites(self.nodes.positions)
+        self.sites = Sites(self.nodes.positions, _fullness(areas)[self.nodes.area])
         k = _NEIGHBOURS if n_neighbors == "auto" else int(n_neighbors)
         self.weighting = Weighting(min(k, len(self.sites)))
         self.blend = self._blend()
@@ -102,6 +102,16 @@ def _collars(areas: PolygonAreas, surface: Support) -> Support:
     holder = areas.locate(lon, lat)
     larger = (holder >= 0) & (size[holder] > _COLLAR_SIZE_RATIO * size[surface.area])
     return Support(holder, lon, lat, surface.weight).take(larger)
+
+
+def _fullness(areas: PolygonAreas) -> Floats:
+    """1 for each area, but less for a sliver, which is thinner than its nodes are far apart.
+
+    At full weight, those nodes would paint its value on a band far wider than itself.
+    """
+    west, south, east, north = shapely.bounds(areas.shapes).T
+    length = np.minimum(np.hypot(east - west, north - south), shapely.length(areas.shapes) / 2)
+    return ratio(SPREAD * shapely.area(areas.shapes), length**2).clip(1e-9, 1)
 
 
 def _knots(support: Support, middles: Floats) -> tuple[Floats, Support]:

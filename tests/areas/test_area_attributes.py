@@ -121,3 +121,12 @@ def test_missing_attribute_columns_are_named(homes):
         fitted(homes, ["flor"])
     with pytest.raises(GeoKNNError, match=r"In the places to estimate: .*'floor'"):
         fitted(homes, ["floor", "kind"]).predict(homes.drop(columns="floor"))
+
+
+def test_noise_whose_area_means_fit_by_luck_is_not_used(homes):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=len(homes))
+    means = by_home(homes, noise)
+    published = 0.7 * means / means.std() + rng.normal(size=len(AREAS))
+    with pytest.warns(GeoKNNWarning, match="Unused.*'noise'"):
+        AreaSmoother(attributes="noise").fit(AREAS, published, support=homes.assign(noise=noise))

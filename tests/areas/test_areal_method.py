@@ -197,3 +197,29 @@ def test_real_incomes_are_never_zero_or_pinned(data):
     assert np.nanmin(estimates) > low - margin
     assert np.mean((estimates < low - 0.8 * margin) | (estimates > high + 0.8 * margin)) < 1e-3
     assert pd.Series(estimates).round(4).value_counts().iloc[0] < 100
+
+
+def test_a_sliver_keeps_its_value_to_itself():
+    river = shapely.LineString([(2, 48), (2.04, 48.037)]).buffer(1e-6)
+    areas = gpd.GeoSeries([*squares(4, 4).geometry.difference(river), river], crs=4326)
+    smoother = AreaSmoother().fit(areas, [10] * 16 + [100])
+    on_it, beside_it = smoother.predict([[2.016, 48.0148], [2.016, 48.015]])
+    assert on_it > 90
+    assert beside_it < 12
+
+
+def test_figures_that_multiply_are_smoothed_as_logarithms():
+    areas = squares(8, 8)
+    homes = addresses(areas, 50)
+    truth = np.exp(hills(homes) / 3)
+    smoother = AreaSmoother(bounds=None).fit(areas, by_home(homes, truth), support=homes)
+    assert rmse(smoother.predict(homes) / truth - 1) < 0.06
+
+
+def test_a_trend_is_not_extrapolated_over_areas_with_no_value():
+    areas = squares(12, 12)
+    values = areas["column"].where(areas["column"] < 8) - 2
+    with pytest.warns(GeoKNNWarning, match="48 area"):
+        smoother = AreaSmoother(bounds=None).fit(areas, values)
+    homes = addresses(areas, 100).query("lon > 2.084")
+    assert smoother.predict(homes).max() <= values.max() + 1e-9
