@@ -1,6 +1,7 @@
 """Where areas are, as polygons or as points, and which of them a place belongs to."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -18,6 +19,13 @@ _SPREADS = (geometry.SPREAD, 55, 34)
 _MOST_POINTS = 1_200_000
 
 
+class Ground(NamedTuple):
+    """Polygons with their sizes."""
+
+    shapes: np.ndarray
+    square_metres: Floats
+
+
 class PolygonAreas:
     """Areas with outlines. Where they overlap, a place belongs to the smallest.
 
@@ -33,7 +41,8 @@ class PolygonAreas:
             raise GeoKNNError("None of the areas has a surface. Check their outlines.")
         self.width = float(np.median(self.square_metres[rows]) ** 0.5)
         self.max_distance = self.width if max_distance is None else max_distance
-        self._index = polygons.index_polygons(edges, self._by_priority(rows))
+        self._priority = self._by_priority(rows)
+        self._index = polygons.index_polygons(edges, self._priority)
         affordable = (count for count in _SPREADS if count * len(rows) <= _MOST_POINTS)
         self.surface = self.spread(next(affordable, _SPREADS[-1]))
         self.placed: Flags = self.surface.totals(len(shapes)) > 0
@@ -42,6 +51,19 @@ class PolygonAreas:
     def centres(self) -> Support:
         """A point inside each area."""
         return geometry.points_on(self.shapes)
+
+    @cached_property
+    def uncovered(self) -> Ground:
+        """The areas less what smaller ones cover, wherever that costs their `surface` a point."""
+        shapes, metres = self.shapes.copy(), self.square_metres.copy()
+        ranked, points = self.shapes[self._priority], self.surface.totals(len(shapes))
+        tree = shapely.STRtree(ranked)
+        for rank in np.flatnonzero(points[self._priority] < points.max()):
+            near = tree.query(ranked[rank])
+            shapes[self._priority[rank]] -= shapely.union_all(ranked[near[near < rank]])
+        cut = points < points.max()
+        metres[cut] = geometry.square_metres(geometry.edges_of(shapes[cut]))
+        return Ground(shapes, metres)
 
     def spread(self, count: int) -> Support:
         """`count` even points over each area, less those that a smaller area covers."""

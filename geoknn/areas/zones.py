@@ -47,7 +47,9 @@ class Zones:
     def _areas_in(self, zones: np.ndarray) -> Overlaps:
         areas = self._model.areas
         if isinstance(areas, PolygonAreas):
-            return polygons_in(zones, np.where(areas.placed, areas.shapes, shapely.Polygon()))
+            return polygons_in(
+                zones, np.where(areas.placed, areas.uncovered.shapes, shapely.Polygon())
+            )
         points = geometry.spread_over(geometry.edges_of(zones))
         area = areas.locate(points.lon, points.lat)
         held = points.take(area >= 0)
@@ -60,7 +62,8 @@ class Zones:
         surface = Overlaps(len(zones), points.area, np.arange(len(points.area)), points.weight)
         people = (spread.area >= 0).astype(np.float64)
         if model.population is not None and isinstance(model.areas, PolygonAreas):
-            people *= np.nan_to_num(ratio(model.population, model.areas.square_metres))[spread.area]
+            density = ratio(model.population, model.areas.uncovered.square_metres)
+            people *= np.nan_to_num(density)[spread.area]
         means = [each.means(spread.estimate) for each in (surface, surface.weighted(people))]
         if model.addresses is not None:
             people = self._addresses.weight
@@ -77,18 +80,18 @@ class Zones:
             raw = inside.weighted(support.weight).sums(model.targets[support.area])
             none = parts.sums(np.zeros(model.raw.shape))
             return raw, np.fmax(inside.sums(model.at_addresses), none)
-        uniform = ratio(model.raw, areas.square_metres[:, None])
+        uniform = ratio(model.raw, areas.uncovered.square_metres[:, None])
         if model.addresses is None:
-            return parts.sums(uniform), self._surface_sums(zones, np.unique(parts.item))
+            return parts.sums(uniform), self._surface_sums(zones, areas, np.unique(parts.item))
         placed = np.nan_to_num(self._tree.points_in(zones).sums(model.at_addresses))
         # A total with no address to go to still belongs to the zones that cover its area.
         unplaced = parts.sums(np.where(model.extents[:, None] == 0, uniform, 0))
         return parts.sums(uniform), placed + unplaced
 
-    def _surface_sums(self, zones: np.ndarray, touched: Integers) -> Floats:
+    def _surface_sums(self, zones: np.ndarray, areas: PolygonAreas, touched: Integers) -> Floats:
         """Share each total among small cells of its area, and the cells' among the zones."""
         model = self._model
-        cells, owner = _cells(model.areas.shapes[touched])
+        cells, owner = _cells(areas.uncovered.shapes[touched])
         area, square_km = touched[owner], geometry.square_metres(geometry.edges_of(cells)) / 1e6
         density = model.evaluate(geometry.points_on(cells).positions, area, None)
         density *= model.exact_factors(area, density * square_km[:, None])[area]

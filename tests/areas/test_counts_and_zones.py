@@ -109,3 +109,11 @@ def test_sums_cross_the_antimeridian():
     for support in (None, [[179.5, 0.5], [-179.5, 0.5]]):
         sums = smooth(areas, "n", halves, kind="count", support=support)
         np.testing.assert_allclose(sums["n_estimate"], [40, 40])
+
+
+@pytest.mark.parametrize(("kind", "whole"), [("count", 150), ("average", 87.5)])
+def test_a_polygon_over_an_enclave_gets_nothing_from_the_area_around_it(kind, whole):
+    shapes = [shapely.box(0, 0, 2, 2), shapely.box(0.5, 0.5, 1.5, 1.5)]
+    areas = gpd.GeoDataFrame({"v": [100, 50]}, geometry=shapes, crs=4326)
+    found = smooth(areas, "v", areas.geometry, kind=kind)
+    np.testing.assert_allclose(found[["v_raw", "v_estimate"]].T, [[whole, 50]] * 2, rtol=0.01)
