@@ -1,4 +1,7 @@
-"""Whole processes: ``GEOKNN_DATA=... python -m benchmarks.commands [start] [scripts] [extras] [country]``."""
+"""Whole processes.
+
+GEOKNN_DATA=... python -m benchmarks.commands [start] [scripts] [extras] [country]
+"""
 
 import os
 import signal

@@ -1,6 +1,6 @@
 """Estimates from location and attributes, beside LightGBM.
 
-    GEOKNN_DATA=... python -m benchmarks.prices [accuracy] [methods] [intervals] [categories] [scale]
+    python -m benchmarks.prices [accuracy] [methods] [intervals] [categories] [scale]
 
 Every table uses a fifth of the rows as the test, which played no part in choosing the defaults.
 """

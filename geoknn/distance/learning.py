@@ -91,10 +91,12 @@ class Learner:
         )
         return in_metres, nugget, trend / rates[3:]
 
-    def descend(self, objective: Objective, values: Floats, most_steps: int) -> None:
+    def descend(
+        self, objective: Objective, values: Floats, most_steps: int, effort: float = 1.0
+    ) -> None:
         """Take Adam steps on mini-batches, finding each row's neighbours afresh a few times."""
         size, random = self.rows.size, np.random.default_rng(0)
-        steps = int(np.clip(size // 10, most_steps // 4, most_steps)) // _ROUNDS
+        steps = int(effort * np.clip(size // 10, most_steps // 4, most_steps)) // _ROUNDS
         adam = None
         for _ in range(_ROUNDS):
             wanted = random.permutation(size) < steps * _BATCH // 2

@@ -195,7 +195,7 @@ class GeoKNNRegressor(RegressorMixin, NeighboursEstimator):
         if not self._calibration:
             rows = self._sample.order[:_CALIBRATING_ROWS]
             described, y = self._model.describe(rows), self.training_.targets[rows]
-            optimism = self._tuner.optimism(self._model, np.abs(y - described[:, 0]).mean())
+            optimism = self._tuner.optimism(self._model, y - described[:, 0])
             self._calibration.append(Calibration(described, y, optimism))
         return self._calibration[0]
 

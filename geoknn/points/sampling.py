@@ -80,7 +80,7 @@ def best_k(error: Callable[[int], float], choices: Iterable[int], rows: int) -> 
     usable = [k for k in choices if k < rows] or [max(rows - 1, 1)]
     best, least = 0, np.inf
     for position, k in enumerate(usable):
-        if (found := error(k) if len(usable) > 1 else 0.0) < least * (1 - 1e-9) - 1e-24:
+        if (found := error(k) if len(usable) > 1 else 0.0) < least * (1 - 1e-9):
             best, least = position, found
         elif position - best >= _PATIENCE:
             break

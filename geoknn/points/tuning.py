@@ -1,11 +1,11 @@
 """Choosing a regression's metric, target scale, method and k, all by leave-one-out error."""
 
 from dataclasses import replace
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from geoknn.columns import Floats
+from geoknn.columns import Floats, Integers
 from geoknn.distance.attributes import Attribute
 from geoknn.distance.encoding import FOLDS
 from geoknn.distance.learning import Learner
@@ -22,11 +22,19 @@ from geoknn.points.space import Space
 METHODS = ("auto", "mean", "median", "linear", "kriging")
 TARGETS = ("auto", "identity", "log")
 
-_ADJUSTING_ROWS = 20_000
-_FEWEST_TO_ADJUST = 200
-_FEW_ROWS = 2_000
+_MEAN_STEPS, _KRIGING_STEPS = 120, 420
 _KRIGING_K = 64
 _RIDGES = (1e-3, 0.1, 1.0)
+_FEWEST_TO_ADJUST, _ADJUSTING_ROWS = 200, 20_000
+_TRIAL_ROWS, _TRIAL_K, _TRIAL_EFFORT = 1_500, 24, 0.4
+_FEW_ROWS = 2_000
+
+
+class _Judged(NamedTuple):
+    """A model with its leave-one-out estimates for the head of the sample."""
+
+    model: Model
+    estimates: Floats
 
 
 class Tuner:
@@ -42,135 +50,135 @@ class Tuner:
         weighting: Weighting,
         fixed: Metric | None,
         n_jobs: int | None,
+        effort: float = 1.0,
     ) -> None:
         self.sample, self.attributes, self.weighting = sample, attributes, weighting
-        self.fixed, self.n_jobs = fixed, n_jobs
+        self.fixed, self.n_jobs, self.effort = fixed, n_jobs, effort
         self.rows, self.y, self.weights, _ = sample.training
         self.bounds = plausible_range(self.y)
         self.is_tuning = not weighting.k or fixed is None
 
     def fit(self, method: str, target: str) -> Model:
         """The model for these choices, either of which may be "auto"."""
-        open_choice = self.is_tuning and bool(self.attributes) and self.rows.size >= FEWEST_TO_LEARN
-        if method == "auto" and not open_choice:
+        is_open = self.is_tuning and bool(self.attributes) and self.rows.size >= FEWEST_TO_LEARN
+        if (method == "auto" and not is_open) or (method == "kriging" and self.rows.size == 1):
             method = "mean"
-        if target == "auto" and open_choice and _is_skewed(self.y):
-            scale, learner = self._choose_scale(method)
-        elif target == "log" or self.fixed is None or method in ("auto", "kriging"):
-            scale = Target.standardised(self.y, target == "log")
-            learner = self._learn_metric(scale)
-        else:
-            scale, learner = Target(Values(self.y)), None
-        space = self._space(learner)
-        if method in ("mean", "median", "linear"):
+        is_log = target == "log" or (target == "auto" and is_open and self._logs_do_better(method))
+        if self.fixed and method not in ("auto", "kriging"):
+            scale = Target.standardised(self.y, True) if is_log else Target(Values(self.y))
+            return self._with_best_k(self.sample.space(self.fixed, self.n_jobs), scale, method)
+
+        scale = Target.standardised(self.y, is_log)
+        values = scale.values.rows
+        learner = self.sample.learner(self.attributes, values[:, None], self.fixed, self.n_jobs)
+        if self.fixed is None and self.rows.size >= FEWEST_TO_LEARN:
+            self._descend(learner, SoftMean(labels=False), scale, _MEAN_STEPS)
+        if method == "kriging":
+            return self._krige(scale, learner).model
+        space = self.sample.space(learner.metric(), self.n_jobs)
+        if method != "auto":
             return self._with_best_k(space, scale, method)
         simpler = [
-            self._with_best_k(space, scale, name) for name in ("mean", "linear") if method == "auto"
+            self._judged(self._with_best_k(space, scale, name)) for name in ("mean", "linear")
         ]
-        assert learner is not None
-        kriging, error = self._krige(scale, learner)
-        errors = [*map(self._error, simpler), error]
-        return [*simpler, kriging][int(np.argmin(np.round(errors, 20)))]
+        return min([*simpler, self._krige(scale, learner)], key=self._error).model
 
-    def optimism(self, model: Model, left_out_error: float) -> float:
-        """How many times the mean leave-one-out error is the true one.
+    def optimism(self, model: Model, left_out_misses: Floats) -> float:
+        """How many times larger true errors are than these leave-one-out ones.
 
         A row left out of its neighbours has still had its say in what was learned. With few rows
         that matters, so the learning is repeated without each fold.
         """
         has_learned = self.fixed is None or model.method.name == "kriging"
-        if not (has_learned and left_out_error and 2 * FOLDS <= self.rows.size < _FEW_ROWS):
+        if not (has_learned and left_out_misses.any() and 2 * FOLDS <= self.rows.size < _FEW_ROWS):
             return 1.0
         misses = []
         for test in (self.sample.folds == fold for fold in range(FOLDS)):
-            others = Training(
-                self.rows.take(~test), self.y[~test], self.weights[~test], np.flatnonzero(~test)
-            )
-            weighting = self.weighting._replace(k=min(model.method.weighting.k, len(others.rows)))
-            tuner = Tuner(Sample(others), self.attributes, weighting, self.fixed, self.n_jobs)
-            refitted = tuner.fit(model.method.name, model.target.name)
+            others = self._on(np.flatnonzero(~test), model.method.weighting.k, self.effort)
+            refitted = others.fit(model.method.name, model.target.name)
             misses.append(refitted.estimate(self.rows.take(test)) - self.y[test])
-        return max(float(np.abs(np.concatenate(misses)).mean() / left_out_error), 1.0)
+        # Square roots keep a few huge misses from deciding.
+        true, seen = (
+            np.sqrt(np.abs(each)).mean() for each in (np.concatenate(misses), left_out_misses)
+        )
+        return max(float(true / seen) ** 2, 1.0)
 
-    def _choose_scale(self, method: str) -> tuple[Target, Learner]:
-        """Logs or plain values, whichever gives the smaller error in the user's units."""
-        logs, plain = Target.standardised(self.y, True), Target.standardised(self.y, False)
-        learner = self._learn_metric(logs)
-        space, k = self._space(learner), min(self.weighting.k or 64, self.rows.size - 1)
-        probe = {"mean": Mean, "median": Median}.get(method, Linear)(self.weighting._replace(k=k))
-        errors = [
-            self._error(self._unbiased(self._model(space, each, probe))) for each in (logs, plain)
-        ]
-        return (logs, learner) if errors[0] < errors[1] else (plain, self._learn_metric(plain))
+    def _logs_do_better(self, method: str) -> bool:
+        """Whether skewed values are better estimated from their logs, in a quick trial of both."""
+        if not _is_skewed(self.y):
+            return False
+        trial = self._on(self.sample.order[:_TRIAL_ROWS], _TRIAL_K, _TRIAL_EFFORT)
+        method = "kriging" if method == "auto" else method
+        # By absolute error, since a few huge values would decide the squared one.
+        logs, plain = (
+            trial._error(trial._judged(trial.fit(method, target)), power=1)
+            for target in ("log", "identity")
+        )
+        return logs < plain
 
-    def _learn_metric(self, scale: Target) -> Learner:
-        values = scale.values.rows
-        learner = self.sample.learner(self.attributes, values[:, None], self.fixed, self.n_jobs)
-        if self.fixed is None and self.rows.size >= FEWEST_TO_LEARN:
-            learner.descend(SoftMean(labels=False), self.sample.for_learning(values), 120)
-        return learner
+    def _on(self, rows: Integers, k: int, effort: float) -> "Tuner":
+        """A tuner with the same options, for some of the rows."""
+        sample = Sample(Training(self.rows.take(rows), self.y[rows], self.weights[rows], rows))
+        weighting = self.weighting._replace(k=min(k, len(rows)))
+        return Tuner(sample, self.attributes, weighting, self.fixed, self.n_jobs, effort)
 
-    def _space(self, learner: Learner | None) -> Space:
-        metric = learner.metric() if learner else self.fixed
-        assert metric is not None
-        return self.sample.space(metric, self.n_jobs)
+    def _descend(
+        self, learner: Learner, objective: SoftMean | Kriged, scale: Target, steps: int
+    ) -> None:
+        learner.descend(objective, self.sample.for_learning(scale.values.rows), steps, self.effort)
 
     def _with_best_k(self, space: Space, scale: Target, method: str) -> Model:
-        @cache
         def model(k: int, ridge: float = _RIDGES[1]) -> Model:
             weighting = self.weighting._replace(k=k)
             if method == "linear":
-                return self._model(space, scale, Linear(weighting, ridge))
-            return self._model(space, scale, (Median if method == "median" else Mean)(weighting))
+                return Model(space, scale, Linear(weighting, ridge), self.bounds)
+            return Model(
+                space, scale, (Median if method == "median" else Mean)(weighting), self.bounds
+            )
 
         if not self.is_tuning:
             return model(self.weighting.k, _RIDGES[0])
         # Under three neighbours a surface is all steps, and a plane needs many more.
         choices = K_CHOICES[7::2] if method == "linear" else K_CHOICES[2:]
-        k = self.weighting.k or best_k(lambda k: self._error(model(k)), choices, self.rows.size)
+        k = self.weighting.k or best_k(
+            lambda k: self._error(self._judged(model(k))), choices, self.rows.size
+        )
         if method != "linear":
             return model(k)
-        return self._unbiased(min((model(k, ridge) for ridge in _RIDGES), key=self._error))
+        planes = (self._unbiased(self._judged(model(k, ridge))) for ridge in _RIDGES)
+        return min(planes, key=self._error).model
 
-    def _krige(self, scale: Target, learner: Learner) -> tuple[Model, float]:
-        """The kriging model, and its error."""
+    def _krige(self, scale: Target, learner: Learner) -> _Judged:
+        self._descend(learner, Kriged(), scale, _KRIGING_STEPS)
         k = self.weighting.k or min(_KRIGING_K, self.rows.size)
-        if self.rows.size == 1:
-            return self._model(self._space(learner), scale, Mean(Weighting(k))), 0.0
-        learner.descend(Kriged(), self.sample.for_learning(scale.values.rows), 420)
         method = Kriging(Weighting(k), *learner.covariance())
-        model = self._model(self._space(learner), scale, method)
+        model = Model(self.sample.space(learner.metric(), self.n_jobs), scale, method, self.bounds)
         rows = self.sample.order[:_ADJUSTING_ROWS]
         described = method.describe(model.space, scale.values, rows)
         combined = described[:, 0]
         if self.attributes and len(rows) >= _FEWEST_TO_ADJUST:
             adjustment = Adjustment(model.space, scale.values, method, rows, described)
             model, combined = replace(model, adjustment=adjustment), combined + adjustment.shifts
-        model = self._unbiased(model, model.finish(combined))
-        return model, self._error(model, model.finish(combined[:JUDGING_ROWS]))
+        return self._unbiased(_Judged(model, model.finish(combined)))
 
-    def _model(self, space: Space, scale: Target, method: Mean) -> Model:
-        return Model(space, scale, method, self.bounds)
+    def _judged(self, model: Model) -> _Judged:
+        return _Judged(model, model.estimate(self.sample.order[:JUDGING_ROWS]))
 
-    def _unbiased(self, model: Model, estimates: Floats | None = None) -> Model:
-        """The model with estimates from logs raised, so that they are right on average."""
-        if not (model.target.is_log and isinstance(model.method, Linear | Kriging)):
-            return model
-        if estimates is None:
-            estimates = model.estimate(self.sample.order[:JUDGING_ROWS])
+    def _unbiased(self, judged: _Judged) -> _Judged:
+        """With estimates from logs raised, so that they are right on average."""
+        model, estimates = judged
+        if not model.target.is_log:
+            return judged
         rows = self.sample.order[: len(estimates)]
-        return replace(
-            model, factor=self.weights[rows] @ self.y[rows] / (self.weights[rows] @ estimates)
-        )
+        factor = self.weights[rows] @ self.y[rows] / (self.weights[rows] @ estimates)
+        return _Judged(replace(model, factor=factor), estimates * factor)
 
-    def _error(self, model: Model, estimates: Floats | None = None) -> float:
-        """The mean squared leave-one-out error, or the mean absolute one for a median."""
+    def _error(self, judged: _Judged, power: int = 2) -> float:
+        """The mean squared error, or for a median the absolute one, with rounding noise removed."""
         rows = self.sample.order[:JUDGING_ROWS]
-        if estimates is None:
-            estimates = model.estimate(rows)
-        misses = np.abs(estimates - self.y[rows]) / (np.ptp(self.y[rows]) or np.inf)
-        power = 1 if isinstance(model.method, Median) else 2
-        return float(np.average(misses**power, weights=self.weights[rows]))
+        misses = np.abs(judged.estimates[: len(rows)] - self.y[rows]) / (np.ptp(self.y) or np.inf)
+        power = 1 if judged.model.method.name == "median" else power
+        return float(np.average(misses.clip(1e-12) ** power, weights=self.weights[rows]))
 
 
 def _is_skewed(y: Floats) -> bool:
