@@ -156,23 +156,18 @@ def test_a_file_used_for_two_purposes_is_counted_once(tmp_path, small_batches):
 
 def test_a_file_can_be_streamed_twice(towns, tmp_path, small_batches):
     small_batches()
-    assert [extend(towns, tmp_path / name, Extension(total))[0] for name in ("b.csv", "c.csv")] == [
-        3,
-        3,
-    ]
+    for name in ("b.csv", "c.csv"):
+        assert extend(towns, tmp_path / name, Extension(total))[0] == 3
 
 
 def test_data_with_no_places(tmp_path, capsys):
     (tmp_path / "a.csv").write_text("sold,day\nTRUE,2024-01-31\n0,\n")
-    extend(
-        Source(tmp_path / "a.csv"),
-        "-",
-        Extension(
-            lambda rows: pd.DataFrame({"unsold": ~rows.sold, "month": rows.day.dt.month}),
-            attributes={"sold": bool, "day": "datetime64[us]"},
-            places=False,
-        ),
+    job = Extension(
+        lambda rows: pd.DataFrame({"unsold": ~rows.sold, "month": rows.day.dt.month}),
+        attributes={"sold": bool, "day": "datetime64[us]"},
+        places=False,
     )
+    extend(Source(tmp_path / "a.csv"), "-", job)
     assert capsys.readouterr().out.splitlines()[1:] == ["TRUE,2024-01-31,false,1", "0,,true,"]
 
 
@@ -180,7 +175,7 @@ def test_faults_are_found_before_the_work(towns, tmp_path, monkeypatch):
     with pytest.raises(GeoKNNError, match="already has 'price'"):
         check_extension(towns, tmp_path / "b.csv", ["Price"])
     with pytest.raises(GeoKNNError, match=r"towns\.csv: .*Did you mean 'price'"):
-        check_extension(towns, tmp_path / "b.csv", [], attributes=["prices"])
+        check_extension(towns, tmp_path / "b.csv", [], attributes={"prices": float})
     with pytest.raises(GeoKNNError, match="also an input"):
         check_extension(towns, towns.path, [])
     monkeypatch.setattr("geoknn.io.workbooks.MOST_ROWS", 2)
@@ -189,17 +184,13 @@ def test_faults_are_found_before_the_work(towns, tmp_path, monkeypatch):
 
 
 def test_a_column_is_never_overwritten(towns, tmp_path):
+    job = Extension(lambda places: total(places).set_axis(["name"], axis=1))
     with pytest.raises(GeoKNNError, match="already has 'name'"):
-        extend(
-            towns,
-            tmp_path / "b.csv",
-            Extension(lambda places: total(places).set_axis(["name"], axis=1)),
-        )
+        extend(towns, tmp_path / "b.csv", job)
 
 
 def test_a_result_with_no_estimate_is_refused(towns, tmp_path):
+    job = Extension(lambda places: total(places) * np.nan, estimates=["total"])
     with pytest.raises(GeoKNNError, match=r"swapped.* --at-crs"):
-        extend(
-            towns, tmp_path / "b.csv", Extension(lambda p: total(p) * np.nan, estimates=["total"])
-        )
+        extend(towns, tmp_path / "b.csv", job)
     assert not (tmp_path / "b.csv").exists()

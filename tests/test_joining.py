@@ -105,8 +105,8 @@ def test_a_located_file_is_extended_as_typed(tmp_path, capsys):
     REGISTER.to_csv(tmp_path / "register.csv", index=False)
     (tmp_path / "clients.csv").write_text("id;n;voie\n007;012;quai vert\n")
     clients = Source(tmp_path / "clients.csv")
-    locate_source(clients, Source(tmp_path / "register.csv"), "n=number,voie=street")
-    extend(clients, "-", Extension(lambda places: places[["latitude"]].add_prefix("seen_")))
+    located = locate_source(clients, Source(tmp_path / "register.csv"), "n=number,voie=street")
+    extend(located, "-", Extension(lambda places: places[["latitude"]].add_prefix("seen_")))
     assert capsys.readouterr().out.splitlines() == [
         "id,n,voie,longitude,latitude,seen_latitude",
         "007,012,quai vert,6,46,46",

@@ -257,9 +257,27 @@ def test_standard_input(saved, monkeypatch):
 
 def test_other_encodings_are_named(saved):
     assert read(saved("a,b\nŁódź,1\n".encode("cp1250")), encoding="cp1250").a[0] == "Łódź"
-    late_accent = saved(("a,b\n" + "plain text,1\n" * 100_000 + "é,2\n").encode("cp1252"))
-    with pytest.raises(GeoKNNError, match="encoding='cp1252'"):
-        read(late_accent)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(saved, encoding):
+    text = "a,b\n" + "plain text,1\n" * 100_000 + "é,2\n"
+    assert read(saved(text.encode(encoding))).a.iloc[-1] == "é"
+
+
+def test_a_row_of_totals_has_no_place_but_a_place_called_total_has(saved):
+    rows = "name,lon,lat\nEsso,2.1,48.1\nShell,2.2,48.2\n"
+    assert read(saved(rows + "Total,2.3,48.3\n")).geometry.notna().all()
+    with pytest.warns(GeoKNNWarning, match="holds totals"):
+        assert read(saved(rows + "Total,4.3,96.3\n")).geometry.isna().tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("word", ['"Feature"', '"Polygon"'])
+def test_a_malformed_geojson_feature_is_counted(tmp_path, word):
+    path = tmp_path / "a.geojson"
+    path.write_text(SQUARES.to_json().replace(word, '"misspelt"', 1))
+    with pytest.warns(GeoKNNWarning, match="1 feature.* not valid GeoJSON"):
+        read(path)
 
 
 @pytest.mark.parametrize("padding", range(4))

@@ -4,9 +4,11 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from geoknn.cli.flags import with_flags
 from geoknn.cli.parser import build_parser
 from geoknn.cli.report import Report, say
 from geoknn.errors import GeoKNNError
@@ -17,6 +19,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are cleared away
     # A command makes few cycles, and searching its imports for them takes a sixth of a short run.
     gc.set_threshold(1_000_000)
+    warnings.showwarning = lambda message, *_, **__: say(str(message))  # such as GDAL's
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
@@ -28,7 +31,7 @@ def run(arguments: Sequence[str]) -> int:
         args = build_parser().parse_args(arguments or ["--help"])
         import_module(f"geoknn.cli.{args.command}").run(args, Report(args))
     except GeoKNNError as error:
-        say(f"error: {error}")
+        say(f"error: {with_flags(str(error))}")
         return 2
     except MemoryError:
         say("error: Out of memory. Stream from CSV or Parquet to CSV or Parquet, with no map.")

@@ -11,15 +11,16 @@ from sklearn.base import clone
 from geoknn.classes.centroid import CentroidClassifier
 from geoknn.classes.density import KernelDensityClassifier
 from geoknn.classes.gaussian import GaussianClassifier
+from geoknn.cli.flags import flag
 from geoknn.cli.points import PointsCommand, keywords_of
-from geoknn.cli.report import Report, say
+from geoknn.cli.report import Report, say, say_written
 from geoknn.errors import GeoKNNError, withheld_notices
 from geoknn.io.writing import write
 from geoknn.points.classifier import GeoKNNClassifier
 from geoknn.points.sampling import shuffled_rows
 
 _MOST_REFITS, _FOLDS = 200, 20
-_MODELS = {
+_MODELS: dict[str, Any] = {
     "knn": GeoKNNClassifier,
     "centroid": CentroidClassifier,
     "gnb": partial(GaussianClassifier, "diagonal"),
@@ -35,6 +36,9 @@ def run(args: Namespace, report: Report) -> None:
     _check_flags(args, keywords)
     command = PointsCommand(args, report, ["estimate", "probability"])
     keywords |= command.place_options()
+    if isinstance(priors := keywords.get("priors"), dict):  # its keys were typed as text
+        by_text = {str(label): label for label in command.y.dropna().unique()}
+        keywords["priors"] = {by_text.get(text, text): share for text, share in priors.items()}
     models = {name: _build(name, keywords, name == args.model) for name in _MODELS}
     model, files = models[args.model], command.files
     command.fit(model)
@@ -50,7 +54,7 @@ def run(args: Namespace, report: Report) -> None:
     if args.map:
         from geoknn.maps.region import region_map
 
-        look, at = vars(files.map_options), command.mapped_places()
+        look, at = command.look, command.mapped_places()
         files.write_map(lambda: region_map(model, command.X, command.y, at, regions=drawn, **look))
     if args.check or args.plot:
         if args.model != "knn":
@@ -61,9 +65,9 @@ def run(args: Namespace, report: Report) -> None:
 def _check_flags(args: Namespace, keywords: dict[str, Any]) -> None:
     model = _MODELS[args.model]()
     if foreign := [name for name in keywords if name not in model.get_params()]:
-        raise GeoKNNError(
-            f"--{foreign[0].replace('_', '-')} does not apply to --model {args.model}."
-        )
+        raise GeoKNNError(f"{flag(foreign[0])} does not apply to --model {args.model}.")
+    if not args.min_area >= 0:
+        raise GeoKNNError("--min-area must be square metres, 0 or more.")
     if args.explain and args.model != "knn":
         raise GeoKNNError("--explain lists neighbours, so it needs --model knn.")
     if args.model == "knn":
@@ -104,9 +108,10 @@ def _regions(args: Namespace, command: PointsCommand, model: Any) -> Any:
     from geoknn.jobs.regions import regions
 
     with command.report.step():
-        within, units = command.files.shapes("within"), command.files.shapes("units")
-        drawn = regions(model, within, units=units, min_area=args.min_area)
+        drawn = regions(
+            model, command.files.within, units=command.files.units, min_area=args.min_area
+        )
         if args.regions:
             write(drawn, args.regions)
-            say(f"wrote {len(drawn):,} regions to {args.regions}.")
+            say_written(args.regions, f"{len(drawn):,} regions")
     return drawn

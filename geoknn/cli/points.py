@@ -3,21 +3,26 @@
 from argparse import Namespace
 from collections import ChainMap
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from geoknn.cli.files import Files
+from geoknn.cli.flags import flag, used
 from geoknn.cli.parser import given
-from geoknn.cli.report import Report, say
-from geoknn.columns import find_column
-from geoknn.errors import GeoKNNError
+from geoknn.cli.report import Report, say, say_written
+from geoknn.columns import find_column, folded
+from geoknn.errors import GeoKNNError, notify
 from geoknn.io.extending import Extension, batches_of
+from geoknn.io.reading import Source
 from geoknn.io.tables import from_frame
 from geoknn.io.writing import write_batches
 from geoknn.jobs.evaluation import evaluate
+from geoknn.places import lonlat
 from geoknn.points.folds import SpatialKFold
 
 KEYWORDS = (
@@ -26,6 +31,7 @@ KEYWORDS = (
 )
 _EXPLAINED_AT_ONCE = 10_000
 _BAR = 30
+_SAME_PLACE = 1e-6  # degrees
 
 
 def keywords_of(args: Namespace) -> dict[str, Any]:
@@ -44,25 +50,19 @@ class PointsCommand:
 
     def __init__(self, args: Namespace, report: Report, suffixes: list[str]) -> None:
         self.args, self.report, self.files = args, report, Files(args, report)
-        self.folds = SpatialKFold(
-            **{"buffer": "auto"} | given(args, "n_splits", "block_size", "buffer")
-        )
-        main = self.files.main
-        self.has_places = main.coordinates is not None
-        self.leaves_out = (
-            not args.at
-            or _same_file(args.at, args.file)
-            and not args.locate
-            and (getattr(args, "at_layer", None) in (None, main.layer))
-        )
+        folding = given(args, "n_splits", "block_size", "buffer")
+        folding.setdefault("buffer", "auto")
+        self.folds = SpatialKFold(**folding)
+        self.has_places = self.files.main.coordinates is not None
         self._check_flags()
         with report.step():
-            self._read()
-            self.at = main if self.leaves_out else self.files.at or main
-            self.new_columns = [f"{args.column}_{suffix}" for suffix in suffixes]
+            self._read_known()
+            self.at = self._places_to_estimate()
+            self.leaves_out = self.at is self.files.main
+            self.new_columns = [f"{self.y.name}_{suffix}" for suffix in suffixes]
             self.files.check_results(self.at, self.new_columns, self.types, self.has_places)
-            if args.map:
-                self.files.map_options.check_columns()
+            self._notice_a_copy()
+            self.look = vars(self.files.map_options) if args.map else {}
 
     def place_options(self) -> dict[str, Any]:
         """The keywords that tell an estimator which columns of X to use."""
@@ -75,10 +75,8 @@ class PointsCommand:
         chosen = {"k": "n_neighbors_", "method": "method_", "target": "target_"}
         found = [f"{n} {getattr(model, a)}" for n, a in chosen.items() if hasattr(model, a)]
         say(", ".join([f"fitted {len(model.training_.rows):,} rows", *found]) + ".")
-        if self.leaves_out and (self.args.output or self.args.explain):
-            say(
-                "these are the fitted rows, so each is estimated without its own value (leave-one-out)."
-            )
+        if self.leaves_out and used(self.args, "output", "explain"):
+            say("each fitted row is estimated without its own value (leave-one-out).")
 
     def write_results(
         self,
@@ -91,8 +89,7 @@ class PointsCommand:
         compute: Callable[[pd.DataFrame], pd.DataFrame] = columns
         if self.leaves_out:
             with self.report.step():
-                results = left_out() if left_out else columns(None)
-            compute = lambda batch: results.iloc[batch.index]  # noqa: E731
+                compute = partial(_rows_of, left_out() if left_out else columns(None))
         job = Extension(compute, self.types, self.has_places, self.new_columns[:1])
         self.files.write_results(self.at, job)
 
@@ -101,58 +98,78 @@ class PointsCommand:
         if self.args.explain:
             with self.report.step():
                 write_batches(self._comparables(model), self.args.explain)
-            say(f"wrote {self.args.explain}.")
+            say_written(self.args.explain, "the comparables")
 
     def mapped_places(self) -> pd.DataFrame | None:
         """The places to estimate on a map, with their names."""
-        named = dict.fromkeys(getattr(self.args, "at_name", ()), "str")
-        return None if self.leaves_out else self.at.places(named | self.types)
+        return None if self.leaves_out else self.files.mapped_places(self.at, self.types)
 
-    def check(self, models: dict[str, Any], fitted: Any) -> None:
+    def check(self, models: dict[str, Any], knn: Any) -> None:
         """Print the cross-validated errors of the models, and a fitted k-NN's error for each k."""
-        by_k = fitted.errors_by_k() if fitted is not None else None
-        if self.args.plot and by_k is not None:
+        with self.report.step():
+            by_k = knn.errors_by_k()
+        if self.args.plot:
             from geoknn.maps.plots import plot_errors_by_k
 
             plot_errors_by_k(by_k, self.args.plot)
-            say(f"wrote {self.args.plot}.")
+            say_written(self.args.plot)
         if not self.args.check:
             return
         with self.report.step():
             table = evaluate(models, self.X, self.y, self.weights, spatial_folds=self.folds)
         self.report.table("Errors on held-out rows (spatial: whole blocks, with a buffer)", table)
-        if by_k is not None:
-            errors = by_k.iloc[:, 0]
-            bars = [("#" * round(_BAR * e / (errors.max() or 1))).ljust(_BAR) for e in errors]
-            table = by_k.rename_axis(columns=None).reset_index().assign(**{"": bars})
-            self.report.table("Leave-one-out error for each k", table)
-            if self.types:
-                self.report.table("What attributes are worth", fitted.feature_scales_.reset_index())
-
-    def _read(self) -> None:
-        args, main = self.args, self.files.main
-        is_label = args.command == "label"
-        numbers = [name for name in (None if is_label else args.column, args.weight) if name]
-        self.X = main.table(
-            numbers, args.attributes + [args.column] * is_label, places=self.has_places
-        )
-        with main.explained():
-            column = {
-                name: find_column(self.X.columns, name)
-                for name in filter(None, [args.column, args.weight, args.id, *args.attributes])
-            }
-        self.y = self.X[column[args.column]]
-        self.weights = self.X[column[args.weight]] if args.weight else None
-        self.types = {column[name]: self.X[column[name]].dtype for name in args.attributes}
+        self.report.table("Leave-one-out error for each k", _with_bars(by_k))
+        if self.types:
+            self.report.table("What attributes are worth", knn.feature_scales_.reset_index())
 
     def _check_flags(self) -> None:
-        for name in ("raster", "regions", "map"):
-            if getattr(self.args, name, None) and not self.has_places:
-                raise GeoKNNError(
-                    f"--{name} needs places, so it cannot go with --coordinates none."
-                )
-            if getattr(self.args, name, None) and self.args.attributes and name != "map":
-                raise GeoKNNError(f"--{name} is drawn from location alone. Leave out --attributes.")
+        args = self.args
+        if not self.has_places and (drawn := used(args, "raster", "regions", "map")):
+            raise GeoKNNError(f"{flag(drawn[0])} needs places. Leave out --coordinates none.")
+        if not self.has_places and not args.attributes:
+            raise GeoKNNError("--coordinates none needs --attributes too.")
+        if args.attributes and (drawn := used(args, "raster", "regions", "units", "min_area")):
+            raise GeoKNNError(f"{flag(drawn[0])} goes by location alone. Leave out --attributes.")
+        if folded(args.column) in map(folded, args.attributes):
+            raise GeoKNNError(f"{args.column!r} is the answer. Leave it out of --attributes.")
+
+    def _read_known(self) -> None:
+        args, main = self.args, self.files.main
+        main.require_rows()
+        choices = keywords_of(args).get("categories")
+        with_levels = list(map(folded, choices)) if isinstance(choices, dict) else []
+        self.X = main.table(places=self.has_places)
+        self.y = main.labels(args.column) if args.command == "label" else main.numbers(args.column)
+        self.weights = main.numbers(args.weight) if args.weight else None
+        self.types: dict[Any, Any] = {}
+        for name in args.attributes:
+            column = main.column(name, strict=folded(name) not in with_levels)
+            self.X[column.name], self.types[column.name] = column, column.dtype
+        if args.id:
+            main.find(args.id)
+
+    def _places_to_estimate(self) -> Source:
+        """The fitted file itself, unless --at names other places."""
+        main, at = self.files.main, self.files.at
+        if at is None:
+            return main
+        if self.args.locate or not _same_file(self.args.at, self.args.file):
+            return at
+        other_layer = at.layer not in (None, main.layer)
+        other_columns = at.coordinates != "auto" and at.locator.columns != main.locator.columns
+        return at if other_layer or other_columns else main
+
+    def _notice_a_copy(self) -> None:
+        at = self.at
+        if self.leaves_out or self.files.at_is_folder or not self.has_places:
+            return
+        if at.storage.row_count == len(self.X) and at.has(self.args.column):
+            same = np.allclose(lonlat(at.places()), lonlat(self.X), 0, _SAME_PLACE, equal_nan=True)
+            notify(
+                f"{at.label} holds the fitted places, so each estimate draws on the row's own "
+                "value. For leave-one-out estimates, leave out --at.",
+                int(same),
+            )
 
     def _comparables(self, model: Any) -> Iterator[pa.Table]:
         known_ids = self._ids(self.files.main.storage.whole(), 0)
@@ -166,10 +183,19 @@ class PointsCommand:
                 yield _named(table, ids[first:], known_ids)
 
     def _ids(self, batch: pa.Table, start: int) -> Any:
-        try:
+        if self.args.id and folded(self.args.id) in map(folded, batch.column_names):
             return batch[find_column(batch.column_names, self.args.id)]
-        except GeoKNNError:
-            return pa.array(range(start + 1, start + 1 + len(batch)), pa.int64())
+        return pa.array(np.arange(len(batch)) + start + 1)
+
+
+def _rows_of(results: pd.DataFrame, batch: pd.DataFrame) -> pd.DataFrame:
+    return results.iloc[batch.index]
+
+
+def _with_bars(by_k: pd.DataFrame) -> pd.DataFrame:
+    errors = by_k.iloc[:, 0]
+    bars = [("#" * round(_BAR * error / (errors.max() or 1))).ljust(_BAR) for error in errors]
+    return by_k.rename_axis(columns=None).reset_index().assign(**{"": bars})
 
 
 def _named(comparables: pd.DataFrame, place_ids: Any, row_ids: Any) -> pa.Table:
@@ -179,6 +205,5 @@ def _named(comparables: pd.DataFrame, place_ids: Any, row_ids: Any) -> pa.Table:
 
 
 def _same_file(one: str, other: str) -> bool:
-    return one == other or (
-        Path(one).exists() and Path(other).exists() and Path(one).samefile(other)
-    )
+    paths = Path(one), Path(other)
+    return one == other or (all(map(Path.exists, paths)) and paths[0].samefile(paths[1]))

@@ -27,7 +27,7 @@ def run(args: Namespace, report: Report) -> None:
     if args.map:
         from geoknn.maps.estimate import estimate_map
 
-        look, at = vars(command.files.map_options), command.mapped_places()
+        look, at = command.look, command.mapped_places()
         command.files.write_map(lambda: estimate_map(model, command.X, command.y, at, **look))
     if args.check or args.plot:
         command.check({"with attributes" if args.attributes else "location alone": model}, model)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from geoknn.cli.flags import with_flags
 from geoknn.errors import notice_text, withheld_notices
 
 if TYPE_CHECKING:
@@ -18,6 +19,12 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 def say(message: str) -> None:
     """Print a line on standard error."""
     print(f"geoknn: {_printable(message)}", file=sys.stderr)
+
+
+def say_written(path: str, what: str = "") -> None:
+    """Say that an output is complete."""
+    place = "standard output" if path == "-" else path
+    say(f"wrote {what} to {place}." if what else f"wrote {place}.")
 
 
 class Report:
@@ -36,7 +43,7 @@ class Report:
         for message, count in tally.items():
             if message not in self._shown:
                 self._shown.add(message)
-                say(notice_text(message, count))
+                say(with_flags(notice_text(message, count)))
 
     def show(self, text: str) -> None:
         """Print a result."""
@@ -49,7 +56,8 @@ class Report:
     @contextmanager
     def progress(self) -> Iterator[Callable[[int, int | None], None] | None]:
         """On a terminal, a function that moves a progress bar to so many rows of a total."""
-        if not sys.stderr.isatty() or self._stream is sys.stderr and sys.stdout.isatty():
+        rows_on_screen = self._stream is sys.stderr and sys.stdout.isatty()
+        if rows_on_screen or not sys.stderr.isatty():
             yield None
             return
         from rich.console import Console

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from geoknn.areas.options import Options, as_list
+from geoknn.areas.addresses import has_column
+from geoknn.areas.options import Options
 from geoknn.cli.files import Files
 from geoknn.cli.parser import given
 from geoknn.cli.report import Report
 from geoknn.cli.values import names
-from geoknn.columns import find_column, folded
+from geoknn.columns import find_column
 from geoknn.errors import GeoKNNError
 from geoknn.io.extending import Extension
 from geoknn.io.joining import join_sources
@@ -24,81 +25,114 @@ def run(args: Namespace, report: Report) -> None:
     """Smooth the areas' figures, and write what was asked for."""
     if args.output and not args.at:
         raise GeoKNNError("-o needs --at, the places to estimate.")
-    keywords = given(args, *(field.name for field in fields(Options)))
-    options = Options(**keywords | {"attributes": args.attributes or None})
     with at_most_threads(thread_count(getattr(args, "n_jobs", -1))):
-        _smooth(args, options, Files(args, report), report)
+        command = _SmoothCommand(args, report)
+        command.write_estimates()
+        if args.check:
+            command.check()
 
 
-def _smooth(args: Namespace, options: Options, files: Files, report: Report) -> None:
-    with report.step():
-        areas, values = _read_areas(args, files)
-        support, needed = _read_support(args, options, files, areas)
-        weights = {"population": args.population, "per": args.per}
-        fitting = weights | {"support": support, "support_weight": args.support_weight}
-        new_names = list(area_values(areas, values, args.population, args.per, options)[0])
-        estimates = [f"{name}_estimate" for name in new_names]
-        if files.at:
-            new = [f"{name}_{part}" for name in new_names for part in ("raw", "estimate", "status")]
-            files.check_results(files.at, new, needed)
+class _SmoothCommand:
+    """The command's inputs, all read and checked before anything is fitted."""
+
+    def __init__(self, args: Namespace, report: Report) -> None:
+        keywords = given(args, *(field.name for field in fields(Options)))
+        keywords["attributes"] = args.attributes or None
+        self.options = Options(**keywords)
+        self.args, self.report, self.files = args, report, Files(args, report)
+        with report.step():
+            self.areas, self.values = self._read_areas()
+            support, self.at_types = self._read_support()
+            self.fitting = given(args, "population", "per", "support_weight")
+            self.fitting["support"] = support
+            self._check_columns()
+
+    def write_estimates(self) -> None:
+        """Fit, then write the raster, the rows and the map."""
+        args, files, at = self.args, self.files, self.files.at
+        if not (args.raster or args.output or args.map):
+            return
+        with self.report.step():
+            smoothing = Smoothing(
+                self.areas,
+                self.values,
+                **self.fitting,
+                area_columns=args.area_columns,
+                options=self.options,
+            )
+        files.write_raster(smoothing)
+        if at and args.output:
+            compute = partial(smoothing.columns, taken=() if files.at_is_folder else at.columns)
+            estimates = [f"{name}_estimate" for name in smoothing.names]
+            files.write_results(at, Extension(compute, self.at_types, estimates=estimates))
         if args.map:
-            files.map_options.check_columns(areas, None, len(values))
-            needed_by_map = needed | dict.fromkeys(as_list(files.map_options.at_name), "str")
-            mapped = files.at.places(needed_by_map) if files.at else None
-    with report.step():
-        smoothing = Smoothing(
-            areas, values, **fitting, area_columns=args.area_columns, options=options
-        )
-    files.write_raster(smoothing)
-    if args.output and files.at:
-        taken = () if files.at_is_folder else files.at.columns
-        compute = partial(smoothing.columns, taken=taken)
-        files.write_results(files.at, Extension(compute, needed, estimates=estimates))
-    if args.map:
-        from geoknn.maps.compare import smoothing_map
+            from geoknn.maps.compare import smoothing_map
 
-        files.write_map(lambda: smoothing_map(smoothing, areas, mapped, files.map_options))
-    if args.check:
+            look = files.map_options
+            files.write_map(lambda: smoothing_map(smoothing, self.areas, self._places(), look))
+
+    def check(self) -> None:
+        """Print each method's error on merged areas, and the verdict."""
         from geoknn.jobs.checking import check_smoothing
 
-        with report.step():
-            at = files.at.places(needed) if files.at and not files.at_is_folder else None
-            table = check_smoothing(areas, values, at, **fitting, **vars(options))
+        with self.report.step():
+            settings = self.fitting | vars(self.options)
+            table = check_smoothing(self.areas, self.values, self._places(), **settings)
         title = "Neighbouring areas merged, then smoothed back (gaps: how well means are kept)"
-        report.table(title, table.dropna(axis=1, how="all"))
-        report.show(table.attrs["verdict"])
+        self.report.table(title, table.dropna(axis=1, how="all"))
+        self.report.show(table.attrs["verdict"])
 
+    def _places(self) -> pd.DataFrame | None:
+        at = None if self.files.at_is_folder else self.files.at
+        return self.files.mapped_places(at, self.at_types) if at else None
 
-def _read_areas(args: Namespace, files: Files) -> tuple[pd.DataFrame, list[str]]:
-    """The areas with their figures, and the names of the values as typed."""
-    table = files.source("table")
-    known = set(map(folded, [*files.main.columns, *(table.columns if table else ())]))
-    values = [
-        name for text in args.value for name in ([text] if folded(text) in known else names(text))
-    ]
-    numbers = [*values, *filter(None, (args.population, args.per))]
-    attributes = [name for name in args.attributes if folded(name) in known]
-    if table:
-        return join_sources(files.main, table, args.on, numbers, attributes), values
-    return files.main.table(numbers, attributes), values
+    def _read_areas(self) -> tuple[pd.DataFrame, list[str]]:
+        """The areas with their figures, and the names of the values."""
+        args, main, table = self.args, self.files.main, self.files.source("table")
+        main.require_rows()
 
+        def is_column(name: str) -> bool:
+            return main.has(name) or (table is not None and table.has(name))
 
-def _read_support(
-    args: Namespace, options: Options, files: Files, areas: pd.DataFrame
-) -> tuple[pd.DataFrame | None, dict[Any, Any]]:
-    """The support, and the columns that each place to estimate must have, with their types."""
-    source, weight = files.source("support"), as_list(args.support_weight)
-    if source is None:
-        return None, {
-            name: areas[find_column(areas.columns, name)].dtype for name in args.attributes
-        }
-    types = dict.fromkeys(weight, "float64")
-    if attributes := [
-        name for name in args.attributes if folded(name) in map(folded, source.columns)
-    ]:
-        typed = source.table(attributes=attributes, places=False)
-        types |= {name: typed[find_column(typed.columns, name)].dtype for name in attributes}
-    at_has_weights = files.at and not files.at_is_folder and options.kind == "count"
-    at_columns = set(map(folded, files.at.columns)) if files.at and at_has_weights else set()
-    needed = {n: t for n, t in types.items() if n in args.attributes or folded(n) in at_columns}
-    return source.places(types), needed
+        values = [n for text in args.value for n in ([text] if is_column(text) else names(text))]
+        numbers = [*values, *filter(None, (args.population, args.per))]
+        attributes = list(filter(is_column, args.attributes))
+        if table:
+            return join_sources(main, table, args.on, numbers, attributes), values
+        return main.table(numbers, attributes), values
+
+    def _read_support(self) -> tuple[pd.DataFrame | None, dict[Any, Any]]:
+        """The support, and the columns to read at each place to estimate, with their types."""
+        support, at, weight = self.files.source("support"), self.files.at, self.args.support_weight
+        types = {name: self._attribute_type(name) for name in self.args.attributes}
+        if support is None:
+            return None, types
+        own = {name: dtype for name, dtype in types.items() if support.has(name)}
+        weights = {weight: "float64"} if weight else {}
+        if weight and self.options.kind == "count" and at and self.files.sample(at).has(weight):
+            types |= weights
+        return support.places(own | weights), types
+
+    def _attribute_type(self, name: str) -> Any:
+        """An attribute's type in the support, or for the centroid method in the areas."""
+        support = self.files.source("support")
+        if has_column(self.areas, name) and not (support and support.has(name)):
+            return self.areas[find_column(self.areas.columns, name)].dtype
+        if support is None:
+            raise GeoKNNError(
+                f"The areas have no column {name!r}. An attribute of the addresses is learned "
+                "from all of them, so add --support FILE."
+            )
+        return support.column(name).dtype
+
+    def _check_columns(self) -> None:
+        args, files = self.args, self.files
+        values, _ = area_values(self.areas, self.values, args.population, args.per, self.options)
+        new = [f"{name}_{part}" for name in values for part in ("raw", "estimate", "status")]
+        if files.at:
+            files.check_results(files.at, new, self.at_types)
+        with files.main.explained():
+            for name in [*(args.area_columns or ()), *getattr(args, "area_name", ())]:
+                find_column(self.areas.columns, name)
+        if args.map:
+            files.map_options.units_of(len(values))

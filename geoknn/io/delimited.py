@@ -37,14 +37,15 @@ class DelimitedFile:
     def __init__(self, path: Path, label: str, encoding: str | None) -> None:
         self.path = path
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
-        with self._open() as stream:
-            encoding = encoding or _encoding_of(stream.read(_MEGABYTE))
+        encoding = encoding or _encoding_of(self._telling_bytes())
         if codecs.lookup(encoding).name != "utf-8":
             # Arrow would decode on a thread of its own, which aborts Python if alive at exit.
             with self._open_text(encoding) as text:
                 self.path = temporary_copy(codecs.iterencode(text, "utf-8"), owner=self)
         with self._open_text() as text:
             lines = list(islice(text, TOP_ROWS))
+        if lines and re.match(r'\s*\{\s*("|$)', lines[0]):
+            raise GeoKNNError("It is JSON, not CSV. Give it as a file whose name ends in .geojson.")
         # Arrow reads many blocks ahead, so they are small unless rows are long, as polygons are.
         self._block_size = min(_MEGABYTE + 1000 * max(map(len, lines), default=0), _LONGEST_ROW)
         self.separator = max(_SEPARATORS, key=lambda mark: _rows_of_one_width(lines, mark))
@@ -95,6 +96,12 @@ class DelimitedFile:
         with self.path.open("rb") as file:
             gzipped = file.read(2) == b"\x1f\x8b"
         return pa.input_stream(str(self.path), compression="gzip" if gzipped else None)
+
+    def _telling_bytes(self) -> bytes:
+        """The first megabyte that is not plain ASCII, which every encoding reads alike."""
+        with self._open() as stream:
+            blocks = iter(partial(stream.read, _MEGABYTE), b"")
+            return next((block for block in blocks if not block.isascii() or 0 in block), b"")
 
     def _open_text(self, encoding: str = "utf-8-sig") -> io.TextIOWrapper:
         return io.TextIOWrapper(self._open(), encoding, newline="")

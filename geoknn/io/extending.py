@@ -9,7 +9,7 @@ import geopandas as gpd
 import pandas as pd
 import pyarrow as pa
 
-from geoknn.columns import find_column, folded
+from geoknn.columns import folded
 from geoknn.errors import GeoKNNError, notices_once, sample_of
 from geoknn.io import tables
 from geoknn.io.geometry import points_at
@@ -46,7 +46,7 @@ def check_extension(
     source: Source,
     target: str | Path,
     new_columns: Iterable[Hashable],
-    attributes: Iterable[Hashable] = (),
+    attributes: Mapping[Hashable, Any] | None = None,
     *,
     places: bool = True,
 ) -> None:
@@ -54,9 +54,8 @@ def check_extension(
     check_outputs([(target, TABLE_EXTENSIONS)], [source.path])
     if places:
         source.require_places()
+    source.require_columns(attributes or {})
     with source.explained():
-        for name in attributes:
-            find_column(source.columns, name)
         _check_clashes(source.columns, new_columns)
         if extension(target) in LAYER_EXTENSIONS:
             tables.check_names(map(str.lower, source.columns))
@@ -80,6 +79,8 @@ def extend(
     file may have no rows or no estimates. `progress` gets the rows done, and the total if known.
     """
     check_extension(source, target, (), dict(job.attributes), places=job.places)
+    if whole_job:
+        source.require_rows()
     add_shapes = job.places and extension(target) in LAYER_EXTENSIONS
     done, estimated = 0, not job.estimates
 
@@ -88,8 +89,6 @@ def extend(
         for batch, frame in batches_of(source, job.attributes, job.places):
             new = job.compute(frame)
             with source.explained():
-                if whole_job and not len(batch):
-                    raise GeoKNNError("It has a header but no rows.")
                 _check_clashes(source.columns, new.columns)
             estimated = estimated or bool(new[list(job.estimates)].notna().any(axis=None))
             yield _widened(source, batch, tables.from_frame(new), frame if add_shapes else None)

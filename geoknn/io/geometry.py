@@ -1,5 +1,6 @@
 """Where a file's rows are: by its geometry, a column of WKT or two columns of coordinates."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from geoknn.io.cells import Cells, as_text, matching
 from geoknn.io.notation import Notation
 from geoknn.places import WGS84, as_crs, crs_of_columns, find_coordinates, to_degrees
 
+_TOTAL = r"(?i)\b(totale?s?|totaux|sum|summe|gesamt|ensemble)\b"
 _WKT = r"(?i)^\s*(MULTI)?(POINT|LINESTRING|POLYGON|GEOMETRYCOLLECTION)\s*[ZM]*\s*(\(|EMPTY)"
 
 
@@ -75,6 +77,10 @@ class Locator:
         (east, bad_east), (north, bad_north) = (
             self.notation.parse(name, batch[name], start) for name in self.columns
         )
+        if _ends_in_totals(batch, north):
+            east[-1] = north[-1] = np.nan
+            message = "the last row holds totals, and so has no place."
+            self.notation.count(message, "", np.arange(len(batch)) == len(batch) - 1, start)
         self._count(bad_east | bad_north | np.isinf(east) | np.isinf(north), start)
         east[np.isinf(east)] = north[np.isinf(north)] = np.nan
         return east, north, crs_of_columns(self.columns[0], east, self.crs)
@@ -94,6 +100,13 @@ class Locator:
         names = " or ".join(map(repr, self.columns))
         message = f"{{count}} row(s) have no place, as {names} could not be read there."
         self.notation.count(message, names, unreadable, start)
+
+
+def _ends_in_totals(batch: pa.Table, north: Floats) -> bool:
+    """Whether the last row is a spreadsheet's sums, and not a place that is called Total."""
+    if len(batch) < 3 or not re.search(_TOTAL, str(batch.column(0)[-1].as_py())):
+        return False
+    return bool(abs(north[-1]) > 1.5 * np.fmax.reduce(np.abs(north[:-1])))
 
 
 def points_at(east: Floats, north: Floats, crs: Any) -> gpd.GeoSeries:

@@ -1,6 +1,6 @@
 """Matching rows across files: figures to boundaries, and street addresses to a register."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeAlias
 
 import geopandas as gpd
@@ -19,6 +19,7 @@ from geoknn.places import WGS84, lonlat
 On: TypeAlias = str | Mapping[str, str]
 """Columns to match, as ``"A=B,C=D"`` or ``{"A": "B", "C": "D"}``. ``"A"`` means ``"A=A"``."""
 
+_LEFT, _RIGHT = 0, -1
 _SAME_PLACE = 1e-5  # degrees, about a metre
 
 
@@ -41,7 +42,7 @@ def join(areas: pd.DataFrame, table: pd.DataFrame, on: On) -> pd.DataFrame:
     0  01001      26
     1  2A004      21
     """
-    left, right = _key_columns(areas, table, on)
+    left, right = _keys(areas.columns, on, _LEFT), _keys(table.columns, on, _RIGHT)
     rows, doubtful = _match(areas[left], table[right])
     if doubtful.any():
         keys = _shown(areas.loc[doubtful, left])
@@ -95,34 +96,36 @@ def join_sources(
 ) -> pd.DataFrame:
     """`join` for a command: `Source.table`, with each column parsed in the file that has it."""
     known = [*areas.columns, *(c for c in table.columns if c not in areas.columns)]
-    in_areas, in_table = (set(map(folded, source.columns)) for source in (areas, table))
+    table.require_rows()
     for name in [*numbers, *attributes]:
-        if folded(name) in in_areas & in_table:
+        if areas.has(name) and table.has(name):
             raise GeoKNNError(
                 f"Both {areas.label} and {table.label} have a column {name!r}. Rename one."
             )
-        find_column(known, name)
-
-    def part(source: Source, own: set[str]) -> pd.DataFrame:
-        wanted = ([n for n in names if folded(n) in own] for names in (numbers, attributes))
-        return source.table(*wanted, places=source is areas)
-
-    left, right = part(areas, in_areas), part(table, in_table)
-    keys = _key_columns(left, right, on)[1]
-    unused = [name for name in right.columns if folded(name) in in_areas and name not in keys]
-    return join(left, right.drop(columns=unused), on)
+        with table.explained():
+            find_column(known, name)
+    left, right = (
+        source.table(filter(source.has, numbers), filter(source.has, attributes), places=is_areas)
+        for source, is_areas in ((areas, True), (table, False))
+    )
+    keys = _source_keys(areas, table, on)[1]
+    unused = [name for name in right.columns if areas.has(name) and name not in keys]
+    with table.explained():
+        return join(left, right.drop(columns=unused), on)
 
 
 @notices_once()
-def locate_source(addresses: Source, register: Source, on: On) -> None:
-    """`locate` for a command: from now on, `addresses` has a `longitude` and a `latitude`."""
-    lon, lat = _look_up(
-        addresses.table(places=False), register.table(places=False), register.places(), on
-    )
+def locate_source(addresses: Source, register: Source, on: On) -> Source:
+    """`locate` for a command: the addresses with a `longitude` and a `latitude`."""
+    addresses.require_rows()
+    _source_keys(addresses, register, on)
+    frames = addresses.table(places=False), register.table(places=False), register.places()
+    with addresses.explained():
+        lon, lat = _look_up(*frames, on)
     stored = addresses.storage.whole()
     for name, values in {"longitude": lon, "latitude": lat}.items():
         stored = stored.append_column(name, pa.array(values, from_pandas=True))
-    addresses.hold(stored, coordinates=("longitude", "latitude"))
+    return addresses.holding(stored, coordinates=("longitude", "latitude"))
 
 
 def _look_up(
@@ -133,7 +136,7 @@ def _look_up(
             f"The addresses already have {sample_of(taken)}, which locating would overwrite. "
             "Rename or remove that column."
         )
-    left, right = _key_columns(addresses, register, on)
+    left, right = _keys(addresses.columns, on, _LEFT), _keys(register.columns, on, _RIGHT)
     points = np.column_stack(lonlat(places))
     placed = ~np.isnan(points).any(axis=1)
     points = points[placed]
@@ -152,18 +155,21 @@ def _look_up(
     return lon, lat
 
 
-def _key_columns(left: pd.DataFrame, right: pd.DataFrame, on: On) -> tuple[list[str], list[str]]:
-    if isinstance(on, str):
-        pairs = [(pair.split("=")[0], pair.split("=")[-1]) for pair in on.split(",")]
-    else:
-        pairs = list(on.items())
+def _keys(columns: Collection[str], on: On, side: int) -> list[str]:
+    """The columns that one side of `on` names."""
+    pairs = [pair.split("=") for pair in on.split(",")] if isinstance(on, str) else on.items()
+    whole = set(map(folded, columns))
+    names = (pair[side] for pair in pairs)
+    parts = ([name] if folded(name) in whole else name.split("+") for name in names)
+    return [find_column(columns, name) for part in parts for name in part]
 
-    def find(frame: pd.DataFrame, names: Iterable[str]) -> list[str]:
-        whole = set(map(folded, frame.columns))
-        parts = ([name] if folded(name) in whole else name.split("+") for name in names)
-        return [find_column(frame.columns, name) for part in parts for name in part]
 
-    return find(left, (a for a, _ in pairs)), find(right, (b for _, b in pairs))
+def _source_keys(left: Source, right: Source, on: On) -> tuple[list[str], list[str]]:
+    """Both sides' columns, with an error that names the file which lacks one."""
+    with left.explained():
+        own = _keys(left.columns, on, _LEFT)
+    with right.explained():
+        return own, _keys([name.strip() for name in right.columns], on, _RIGHT)
 
 
 def _match(

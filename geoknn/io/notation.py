@@ -19,6 +19,9 @@ from geoknn.places import is_degrees
 
 _CENSUS_GAPS = [-111_111_111.0 * digit for digit in (2, 3, 5, 6, 8, 9)]
 _LOCAL_DATE = r"^(\d{1,4}[/.-]\d\d?[/.-]\d{2,4}|\d\d? \pL{3,9} \d{4})\b"
+_WHOLE = r"(0|-?[1-9]\d{0,9})"
+_NOT_A_NAME = rf"^{_WHOLE}([.,]\d+)?$|{cell.TRUE}|{cell.FALSE}"
+_MISSING_LABEL = r"(?i)^(#?n/?a|nan|null)$"
 _WITHHELD = (
     "{count} cells hold a mark for a withheld figure, such as -, (X) or -666666666, "
     "and were read as gaps."
@@ -37,7 +40,7 @@ class Notation:
     head: pa.Table
     decimal: str | None
     semicolons: bool
-    _rows_counted: dict[tuple[str, str], int] = field(default_factory=dict)
+    _rows_counted: dict[tuple[str, str], int] = field(default_factory=dict, init=False)
 
     def numbers(self, name: str, cells: Cells, start: int = 0) -> Floats:
         """A column that must hold numbers, with NaN for gaps."""
@@ -67,10 +70,10 @@ class Notation:
         self.count(_WITHHELD, name, withheld, start)
         return np.where(withheld, np.nan, values), unreadable
 
-    def guess(self, name: str, cells: Cells, *, attribute: bool = False) -> Cells:
+    def guess(self, name: str, cells: Cells, strict: bool = False) -> Cells:
         """A whole column as the type that all its cells have. Codes stay text.
 
-        An `attribute` that is nearly all numbers is refused, or it would pass for categories.
+        If `strict`, one that is nearly all numbers is refused, or it would pass for categories.
         """
         if _is_numeric(cells):
             return pc.if_else(np.isnan(self.numbers(name, cells)), None, cells)
@@ -78,14 +81,27 @@ class Notation:
             return cells
         text = as_text(cells)
         distinct = pc.unique(text).drop_null()
-        if _hold_numbers(distinct, attribute):
-            return self._guess_numbers(name, text, attribute)
+        if _hold_numbers(distinct, strict):
+            return self._guess_numbers(name, text, strict)
         for parse in (cell.as_booleans, cell.as_dates):
             if parse(distinct[:20]) is not None and (parsed := parse(text)) is not None:
                 return parsed if parsed.null_count < len(parsed) else text
-        if attribute and matching(distinct, _LOCAL_DATE).all():
+        if strict and matching(distinct, _LOCAL_DATE).all():
             _refuse_dates(name, text, 0)
         return text
+
+    def labels(self, name: str, cells: Cells) -> Cells:
+        """Labels as typed, so that 1.1 is not 1.10. Only among numbers or booleans is NA a gap."""
+        if not is_text(cells):
+            return cells
+        text = as_text(cells)
+        gaps = matching(text, _MISSING_LABEL)
+        rest = pc.if_else(gaps, None, text)
+        distinct = pc.unique(rest).drop_null()
+        if not len(distinct) or not matching(distinct, _NOT_A_NAME).all():
+            return text
+        self.count(f"{{count}} row(s) have NA or the like as {name!r}: no label.", name, gaps, 0)
+        return rest.cast("int64") if matching(distinct, f"^{_WHOLE}$").all() else rest
 
     def like(self, dtype: Any, name: str, cells: Cells, start: int) -> Cells:
         """A column as the kind of `dtype`, so that every batch has the types of the fit."""

@@ -1,10 +1,10 @@
 """Reading a file into a typed table."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geoknn.columns import find_column
-from geoknn.errors import GeoKNNError, check_choice, notices_once, sample_of
+from geoknn.columns import find_column, folded
+from geoknn.errors import GeoKNNError, notices_once, sample_of, withheld_notices
 from geoknn.io import tables
 from geoknn.io.cells import FORMULA, as_text
 from geoknn.io.geometry import Locator, find_place_columns, points_at
@@ -67,15 +67,14 @@ def read(
     source = Source(
         path, coordinates=coordinates, crs=crs, layer=layer, encoding=encoding, decimal=decimal
     )
-    with source.explained():
-        stored = source.storage.whole()
-        guessed = {
-            name: source.notation.guess(name, stored[name])
-            for name in stored.column_names
-            if name not in source.locator.columns
-            and not (source.storage.has_types and tables.is_text(stored[name]))
-        }
-        return source.assemble(guessed, with_places=bool(source.locator.columns))
+    stored = source.storage.first
+    typed = source.storage.has_types
+    untyped = [
+        name
+        for name in source.columns
+        if name not in source.locator.columns and not (typed and tables.is_text(stored[name]))
+    ]
+    return source.table(attributes=untyped, places=bool(source.locator.columns), strict=False)
 
 
 @dataclass
@@ -98,8 +97,8 @@ class Source:
         self.label = "standard input" if str(self.path) == STANDARD_STREAM else str(self.path)
         with self.explained():
             self.crs = None if self.crs is None else as_crs(self.crs)
-            if self.decimal is not None:
-                check_choice("decimal", self.decimal, (".", ","))
+            if self.decimal not in (None, ".", ","):
+                raise GeoKNNError("The decimal mark is set by decimal='.' or decimal=','.")
 
     @cached_property
     def storage(self) -> Storage:
@@ -125,26 +124,46 @@ class Source:
         """The names of the columns, as typed."""
         return self.storage.first.column_names
 
+    def has(self, name: Hashable) -> bool:
+        """Whether there is such a column, whatever its case and spacing."""
+        return folded(name) in map(folded, self.columns)
+
+    def find(self, name: Hashable) -> str:
+        """The column meant by a name."""
+        with self.explained():
+            return find_column(self.columns, name)
+
+    def numbers(self, name: str) -> pd.Series:
+        """A whole column that must hold numbers."""
+        return self._series(name, lambda *column: pa.array(self.notation.numbers(*column)))
+
+    def column(self, name: str, strict: bool = True) -> pd.Series:
+        """A whole column as the type that its cells have. See `Notation.guess` for `strict`."""
+        return self._series(name, partial(self.notation.guess, strict=strict))
+
+    def labels(self, name: str) -> pd.Series:
+        """A whole column of labels, each of which will be written back as it was typed."""
+        return self._series(name, self.notation.labels)
+
     @notices_once()
     def table(
-        self, numbers: Iterable[str] = (), attributes: Iterable[str] = (), *, places: bool = True
+        self,
+        numbers: Iterable[str] = (),
+        attributes: Iterable[str] = (),
+        *,
+        places: bool = True,
+        strict: bool = True,
     ) -> pd.DataFrame:
         """The whole file: a GeoDataFrame, or with ``places=False`` a DataFrame.
 
         Columns in `numbers` must hold numbers, and those in `attributes` get the type that
         their cells have. Other columns are not parsed, so nothing in them can stop a command.
         """
+        parsed = [*(self.column(name, strict) for name in attributes), *map(self.numbers, numbers)]
+        if places:
+            self.require_places()
         with self.explained():
-            numbers, attributes = (
-                [find_column(self.columns, name) for name in names]
-                for names in (numbers, attributes)
-            )
-            if places:
-                self.require_places()
-            stored = self.storage.whole()
-            parsed = {n: self.notation.guess(n, stored[n], attribute=True) for n in attributes}
-            parsed |= {n: pa.array(self.notation.numbers(n, stored[n])) for n in numbers}
-            return self.assemble(parsed, with_places=places)
+            return self._assemble({column.name: column for column in parsed}, with_places=places)
 
     @notices_once()
     def places(self, attributes: Mapping[Hashable, Any] | None = None) -> pd.DataFrame:
@@ -168,12 +187,23 @@ class Source:
             frame[name] = tables.to_series(self._unescaped(cells))
         return frame.set_axis(rows + start)
 
-    def hold(self, table: pa.Table, coordinates: Coordinates) -> None:
-        """Stand for another table from now on, with WGS84 places in its `coordinates`."""
-        self.storage.hold(table)
-        self.coordinates, self.crs = coordinates, None
-        for stale in ("notation", "locator"):
-            vars(self).pop(stale, None)
+    def holding(self, table: pa.Table, coordinates: Coordinates) -> "Source":
+        """This file as if it held another table, with WGS84 places in its `coordinates`."""
+        other = replace(self, coordinates=coordinates, crs=None)
+        other.storage = self.storage.holding(table)
+        return other
+
+    def require_columns(self, attributes: Mapping[Hashable, Any]) -> None:
+        """Refuse a file whose first rows do not give these columns with these dtypes."""
+        trial = replace(self.notation)  # with its own tally, so that no notice is used up
+        with self.explained(), withheld_notices():
+            for name, dtype in attributes.items():
+                trial.like(dtype, self.find(name), trial.head[self.find(name)], 0)
+
+    def require_rows(self) -> None:
+        """Refuse a file that has only a header."""
+        if not len(self.storage.first):
+            raise self._error("It has a header but no rows.")
 
     def require_places(self) -> None:
         """Refuse a file that does not say where its rows are."""
@@ -189,16 +219,24 @@ class Source:
                 f"Name them, as in coordinates=('lon', 'lat'). {remedy}".strip()
             )
 
-    def assemble(self, parsed: Mapping[str, Any], with_places: bool) -> pd.DataFrame:
+    def _series(self, name: str, parse: Callable[[str, Any], Any]) -> pd.Series:
+        name = self.find(name)
+        with self.explained():
+            cells = parse(name, self.storage.whole()[name])
+            return tables.to_series(self._unescaped(cells)).rename(name.strip())
+
+    def _assemble(self, parsed: Mapping[Hashable, pd.Series], with_places: bool) -> pd.DataFrame:
         """The whole file as a frame, with the `parsed` columns in place of the stored ones."""
         stored = self.storage.whole()
         named = self.locator.columns if with_places else ()
         columns, geometries = {}, tables.shape_columns(stored)
         for name in self.columns:
-            if name not in geometries:
-                columns[name] = tables.to_series(self._unescaped(parsed.get(name, stored[name])))
-            else:
+            if name in geometries:
                 columns[name] = None if name in named else tables.shapes_of(stored, name)
+            elif name.strip() in parsed:
+                columns[name] = parsed[name.strip()]
+            else:
+                columns[name] = tables.to_series(self._unescaped(stored[name]))
         if len(named) == 2:
             east, north, crs = self.locator.coordinates(stored, 0)
             columns |= {named[0]: east, named[1]: north}

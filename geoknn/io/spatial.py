@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -12,13 +13,14 @@ import geopandas as gpd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from geoknn.errors import GeoKNNError, sample_of, suggestion
+from geoknn.errors import GeoKNNError, notify, sample_of, suggestion
 from geoknn.io import tables
 from geoknn.io.cells import as_dates
 from geoknn.io.paths import extension
 from geoknn.places import WGS84, as_crs
 
 _GEOJSON = (".geojson", ".json")
+_GEOJSON_SHAPE = re.compile(rb'"geometry"\s*:\s*\{')
 
 
 def read_parquet(path: Path) -> Iterator[pa.Table]:
@@ -59,22 +61,7 @@ def read_layer(path: Path, layer: str | None, encoding: str | None) -> pa.Table:
     """One layer of a file that GDAL reads. Where there are several, `layer` must name one."""
     import pyogrio
 
-    layers = {
-        name: (dataset, kind)
-        for dataset in _datasets(path)
-        for name, kind in pyogrio.list_layers(dataset)
-    }
-    if layer is None:
-        choices = [name for name, (_, kind) in layers.items() if kind] or list(layers)
-        if len(choices) != 1:
-            raise GeoKNNError(
-                f"It holds {len(choices)} layers: {sample_of(choices)}. "
-                "Choose one with layer='NAME'."
-            )
-        layer = choices[0]
-    if layer not in layers:
-        raise GeoKNNError(f"There is no layer {layer!r}. {suggestion(layer, layers)}")
-    dataset = layers[layer][0]
+    dataset, layer = _find_layer(path, layer)
     options = {"DATE_AS_STRING": "YES"} if extension(dataset) in _GEOJSON else {}
     try:
         meta, table = pyogrio.read_arrow(
@@ -94,6 +81,10 @@ def read_layer(path: Path, layer: str | None, encoding: str | None) -> pa.Table:
         return table
     stored_name = meta["geometry_name"] or "wkb_geometry"
     wkb, table = table[stored_name], table.drop_columns(stored_name)
+    if extension(path) in _GEOJSON:  # GDAL passes over a malformed feature without a word
+        lost = len(_GEOJSON_SHAPE.findall(path.read_bytes())) - (len(wkb) - wkb.null_count)
+        message = "{count} feature(s) are not valid GeoJSON, and lost their shape or their row."
+        notify(f"{path.name}: {message}", max(lost, 0))
     name = tables.unused_name("geometry", table.column_names)
     return tables.with_wkb(table, name, wkb, meta["crs"])
 
@@ -133,6 +124,30 @@ def write_layer(table: pa.Table, path: Path) -> None:
     except RuntimeError as error:
         raise GeoKNNError(f"{path.name} cannot hold this table: {error}") from error
     path.write_bytes(content.getbuffer())
+
+
+def _find_layer(path: Path, layer: str | None) -> tuple[str, str | None]:
+    """The dataset that holds a layer, and the layer's name."""
+    import pyogrio
+
+    if layer is None and extension(path) in (".shp", *_GEOJSON):  # spares parsing the file twice
+        return str(path), None
+    layers = {
+        name: (dataset, kind)
+        for dataset in _datasets(path)
+        for name, kind in pyogrio.list_layers(dataset)
+    }
+    if layer is None:
+        choices = [name for name, (_, kind) in layers.items() if kind] or list(layers)
+        if len(choices) != 1:
+            raise GeoKNNError(
+                f"It holds {len(choices)} layers: {sample_of(choices)}. "
+                "Choose one with layer='NAME'."
+            )
+        layer = choices[0]
+    if layer not in layers:
+        raise GeoKNNError(f"There is no layer {layer!r}. {suggestion(layer, layers)}")
+    return layers[layer][0], layer
 
 
 def _datasets(path: Path) -> list[str]:

@@ -1,13 +1,15 @@
 """One input file's rows as stored, in batches of one size whatever the format."""
 
+import copy
 import sys
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from geoknn.errors import GeoKNNError, suggestion
+from geoknn.errors import GeoKNNError
 from geoknn.io import tables
 from geoknn.io.delimited import DelimitedFile
 from geoknn.io.paths import STANDARD_STREAM, extension, temporary_copy
@@ -27,8 +29,7 @@ class Storage:
         self._whole: pa.Table | None = None
         self._row_count: int | None = None
         kind = extension(path)
-        piped = str(path) == STANDARD_STREAM
-        file = temporary_copy(sys.stdin.buffer, owner=self) if piped else _existing(path)
+        file = self._local_file(path)
         if kind.removesuffix(".gz") in _TEXT and file.is_file():
             text = DelimitedFile(file, label, encoding)
             self.semicolons = text.separator == ";"
@@ -68,9 +69,21 @@ class Storage:
             self._whole = tables.concat(self.batches())
         return self._whole
 
-    def hold(self, table: pa.Table) -> None:
-        """Stand for these rows from now on."""
-        self._whole, self.first = table, table[:BATCH_ROWS]
+    def holding(self, table: pa.Table) -> "Storage":
+        """The same kind of file, with these rows."""
+        other = copy.copy(self)
+        other._whole, other.first = table, table[:BATCH_ROWS]
+        return other
+
+    def _local_file(self, path: str | Path) -> Path:
+        """A file that can be read more than once, which a pipe cannot."""
+        if str(path) == STANDARD_STREAM:
+            return temporary_copy(sys.stdin.buffer, owner=self)
+        file = _existing(path)
+        if not file.is_fifo():
+            return file
+        with file.open("rb") as pipe:
+            return temporary_copy(pipe, owner=self)
 
     def _from_start(self) -> Iterator[pa.Table]:
         return _in_batches(self._blocks() if self._whole is None else [self._whole])
@@ -79,8 +92,8 @@ class Storage:
 def _existing(path: str | Path) -> Path:
     file = Path(path).expanduser().absolute()
     if not file.exists():
-        others = [other.name for other in file.parent.glob("[!.]*")]
-        hint = suggestion(file.name, others) if others else "Check the path."
+        close = get_close_matches(file.name, [other.name for other in file.parent.glob("*")], n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else "Check the path."
         raise GeoKNNError(f"There is no such file. {hint}")
     return file
 

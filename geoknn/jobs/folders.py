@@ -64,6 +64,7 @@ def extend_folder(
     with _replacing_folder(Path(target).resolve(), names) as draft:
         sources = [replace(source, path=folder / name) for name in names]
         targets = [draft / name for name in names]
+        results: Iterator[_Done]
         if scheduler is None:
             results = (_extend_file(*pair, job) for pair in zip(sources, targets, strict=True))
         else:

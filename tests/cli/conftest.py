@@ -8,29 +8,22 @@ from brute_force import scatter
 from geoknn import datasets, write
 from geoknn.cli import run
 
+CENTRE = np.array([2.35, 48.86])
+
+
+def dwellings(count, first_id, random):
+    lon, lat = (CENTRE + (scatter("city", count, first_id) - CENTRE) / 4).T
+    ids = [f"{first_id + row:05}" for row in range(count)]
+    size, kind = random.integers(20, 200, count), random.choice(["flat", "loft"], count)
+    return pd.DataFrame({"id": ids, "lon": lon, "lat": lat, "size": size, "kind": kind})
+
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):
     """A working folder with areas.geojson, sales.csv and homes.csv."""
     monkeypatch.chdir(tmp_path)
     areas, random = datasets.load_paris(), np.random.default_rng(0)
-    sales, homes = (
-        pd.DataFrame(
-            {
-                "id": [f"{first + i:05}" for i in range(count)],
-                **dict(
-                    zip(
-                        ("lon", "lat"),
-                        ([2.35, 48.86] + (scatter("city", count, first) - [2.35, 48.86]) / 4).T,
-                        strict=True,
-                    )
-                ),
-                "size": random.integers(20, 200, count),
-                "kind": random.choice(["flat", "loft"], count),
-            }
-        )
-        for first, count in ((1, 120), (500, 30))
-    )
+    sales, homes = dwellings(120, 1, random), dwellings(30, 500, random)
     sales["price"] = (sales["size"] * (sales.lon - 2) * 1000).round()
     sales["side"] = np.where(sales.lon > 2.35, "NA", "007")
     for name, table in {"areas.geojson": areas, "sales.csv": sales, "homes.csv": homes}.items():

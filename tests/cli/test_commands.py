@@ -1,4 +1,5 @@
 import io
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from geoknn import GaussianClassifier, GeoKNNRegressor, smooth, write
+from geoknn.cli import run
 from geoknn.io import storage
 
 SMOOTH = "smooth areas.geojson --value population_change"
@@ -24,8 +26,8 @@ def table(source):
 
 
 def test_smooth_matches_the_library(files, geoknn):
-    flags = "--population population_2017 --support sales.csv --area-columns name --bounds -20,20"
-    printed = geoknn(f"{SMOOTH} population_2023 {flags.split(' --bounds')[0]} --at homes.csv -o -")
+    flags = "--population population_2017 --support sales.csv --area-columns name"
+    printed = geoknn(f"{SMOOTH} population_2023 {flags} --at homes.csv -o -")
     expected = smooth(
         files.areas,
         ["population_change", "population_2023"],
@@ -35,7 +37,7 @@ def test_smooth_matches_the_library(files, geoknn):
         area_columns="name",
     )
     pd.testing.assert_frame_equal(table(io.StringIO(printed.out)), expected, check_dtype=False)
-    assert "wrote 30 rows" in geoknn(f"{SMOOTH} {flags} --at homes.csv -o out.csv").err
+    assert "wrote 30 rows" in geoknn(f"{SMOOTH} --bounds -20,20 --at homes.csv -o out.csv").err
 
 
 def test_smooth_shares_counts_and_checks_itself(files, geoknn):
@@ -79,6 +81,37 @@ def test_the_fitted_file_is_estimated_by_leave_one_out(files, geoknn, at):
     assert_allclose(table("out.csv").price_estimate, expected)
 
 
+def test_a_copy_of_the_fitted_file_earns_a_notice(files, geoknn):
+    write(files.sales, "copy.parquet")
+    assert "holds the fitted places" in geoknn(f"{PREDICT} --at copy.parquet -o out.csv").err
+
+
+def test_other_coordinates_in_the_fitted_file_are_other_places(files, geoknn):
+    write(files.sales.assign(to_lon=2.35, to_lat=48.86), "trips.csv")
+    geoknn("predict trips.csv --value price --at trips.csv --at-coordinates to_lon,to_lat -o o.csv")
+    assert np.ptp(table("o.csv").price_estimate) < 1e-6
+
+
+def test_named_categories_may_mix_numbers_and_words(files, geoknn):
+    write(files.sales.assign(floor=list("G12345") * 20), "floors.csv")
+    line = (
+        "predict floors.csv --value price --attributes floor --scales standard --method mean -o -"
+    )
+    assert "'G', which is not a number" in geoknn(line, status=2).err
+    assert "wrote 120 rows" in geoknn(f"{line} --categories floor=G,1,2,3,4,5").err
+
+
+@pytest.mark.parametrize("labels", ["1.1 1.10", "True False", "007 7 NA", "1 2 3 4 5 2A", "1 2"])
+def test_labels_come_back_as_typed(files, geoknn, labels):
+    typed = labels.split()
+    rows = [f"{at},{north},{label}" for at, label in enumerate(typed) for north in (0, 0.1)]
+    Path("few.csv").write_text("\n".join(["lon,lat,zone", *rows]))
+    priors = ",".join(f"{label}=1" for label in typed)
+    for model in ("-k 1", f"--model kde --bandwidth 9000 --priors {priors}"):
+        lines = geoknn(f"label few.csv --label zone {model} -o -").out.splitlines()
+        assert [line.split(",")[3] for line in lines[1::2]] == typed
+
+
 def test_data_with_no_places(files, geoknn):
     write(files.sales[["size", "price"]], "plain.csv")
     line = "predict plain.csv --value price --attributes size --coordinates none --scales none"
@@ -88,9 +121,8 @@ def test_data_with_no_places(files, geoknn):
 
 def test_label_keeps_labels_as_typed_and_draws_regions(files, geoknn):
     geoknn(f"{LABEL} --at homes.csv -o out.csv --regions r.gpkg --map r.html --explain why.csv")
-    assert (
-        table("out.csv").side_estimate == np.where(files.homes.lon > 2.35, "NA", "007")
-    ).mean() > 0.9
+    truth = np.where(files.homes.lon > 2.35, "NA", "007")
+    assert (table("out.csv").side_estimate == truth).mean() > 0.9
     assert sorted(gpd.read_file("r.gpkg").label) == ["007", "NA"]
 
 
@@ -114,12 +146,10 @@ def test_checks_compare_models_and_values_of_k(files, geoknn):
 
 @pytest.mark.parametrize("line", [SMOOTH, PREDICT, LABEL])
 def test_maps_say_when_they_hold_addresses(files, geoknn, line):
-    assert (
-        "of your places"
-        in geoknn(
-            f"{line} --at homes.csv --at-name id --map m.html --raster m.tif --cell-size 200"
-        ).err
+    printed = geoknn(
+        f"{line} --at homes.csv --at-name id --map m.html --raster m.tif --cell-size 200"
     )
+    assert "of your places" in printed.err
     assert "of your places" not in geoknn(f"{line} --at homes.csv --map m.html --no-points").err
     assert Path("m.tif").exists()
 
@@ -159,6 +189,14 @@ def test_streaming_gives_the_same_rows_and_notices(files, geoknn, monkeypatch, l
         (f"{PREDICT} -o out.csv -k 99999", "limit"),
         (f"{PREDICT} --attributes side --at homes.csv -o out.csv", "homes.csv: There is no column"),
         (f"{PREDICT} --attributes size --raster out.tif", "location alone"),
+        (f"{PREDICT} -o out.csv -k 500", "-k is 500"),
+        (f"{PREDICT} -o out.csv --map m.html --at-name ide", "sales.csv: There is no column"),
+        (f"{PREDICT} -o out.csv --raster r.tif --within homes.csv", "homes.csv: --within must"),
+        (f"{PREDICT} -o out.csv --attributes price", "is the answer"),
+        (f"{SMOOTH} --check --max-distance 2km", "--max-distance must be"),
+        (f"{SMOOTH} --check --attributes sise --support homes.csv", "Did you mean 'size'"),
+        (f"{SMOOTH} --check --table sales.csv --on code=ide", "sales.csv: There is no column"),
+        (f"{LABEL} -o out.csv --units areas.geojson", "--units needs --regions or --map"),
         (f"{LABEL} --model lda -k 3 -o out.csv", "does not apply"),
         (f"{LABEL} --model forest -o out.csv", "invalid choice"),
     ],
@@ -168,6 +206,24 @@ def test_errors_are_short_and_leave_no_output(files, geoknn, line, message):
     assert message in " ".join(lines)
     assert len(lines) <= 2
     assert not list(Path().glob("out.*"))
+
+
+@pytest.mark.parametrize("command", ["demo", "smooth", "predict", "label"])
+def test_every_flag_is_in_the_reference(command, capsys):
+    flags = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
+    reference = (Path(__file__).parents[2] / "docs/commands.md").read_text(encoding="utf-8")
+    with pytest.raises(SystemExit):
+        run([command, "--help"])
+    listed = re.findall(r"(?m)^  (-.*?)(?:  |$)", capsys.readouterr().out)
+    assert listed
+    assert not set(flags.findall(" ".join(listed))) - set(flags.findall(reference))
+
+
+def test_smoothing_to_a_file_imports_no_slow_library(files):
+    line = f"{SMOOTH} --at homes.csv -o out.csv".split()
+    code = f"import sys; from geoknn.cli import run; assert run({line}) == 0; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"sklearn", "scipy.stats", "matplotlib", "folium"} & set(loaded)
 
 
 def test_help_imports_nothing_heavy():
