@@ -191,6 +191,6 @@ def test_a_column_is_never_overwritten(towns, tmp_path):
 
 def test_a_result_with_no_estimate_is_refused(towns, tmp_path):
     job = Extension(lambda places: total(places) * np.nan, estimates=["total"])
-    with pytest.raises(GeoKNNError, match=r"swapped.* --at-crs"):
+    with pytest.raises(GeoKNNError, match=r"(?s)swapped.* --at-crs"):
         extend(towns, tmp_path / "b.csv", job)
     assert not (tmp_path / "b.csv").exists()

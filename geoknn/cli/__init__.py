@@ -28,8 +28,7 @@ def main() -> None:
 def run(arguments: Sequence[str]) -> int:
     """Run a command, and give its exit status."""
     try:
-        args = build_parser().parse_args(arguments or ["--help"])
-        import_module(f"geoknn.cli.{args.command}").run(args, Report(args))
+        _run_command(arguments)
     except GeoKNNError as error:
         say(f"error: {with_flags(str(error))}")
         return 2
@@ -46,3 +45,16 @@ def run(arguments: Sequence[str]) -> int:
         say(f"error: {error}")
         return 1
     return 0
+
+
+def _run_command(arguments: Sequence[str]) -> None:
+    args = build_parser().parse_args(arguments or ["--help"])
+    try:
+        import_module(f"geoknn.cli.{args.command}").run(args, Report(args))
+    except SystemError as error:  # what a signal turns into if it comes as a kernel returns
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt | SystemExit):
+            raise cause from None
+        raise

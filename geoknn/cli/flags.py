@@ -34,7 +34,7 @@ _KEYWORD = re.compile(
     rf"{_QUOTED}"  # the user's own text, which stays as it is
     rf"|\b(?P<set>{_KEYWORDS}|{_PLAIN_KEYWORDS}|coordinates|crs)=(?P<to>'\w+'|None)"
     rf"|(?<![\w/.-])(?P<compound>{_KEYWORDS})(?![\w/:]|\.\w)"
-    rf"|^(?P<subject>{_PLAIN_KEYWORDS})(?=\[| (must|cannot|needs|is|leaves|holds|makes) )"
+    rf"|^(?P<subject>{_PLAIN_KEYWORDS})(?= (must|cannot|needs|is|for|leaves|holds|makes) )"
     rf"|(?P<verb>\b(?:[Pp]ass|Leave out|all as|addresses as) )"
     rf"(?P<object>{_PLAIN_KEYWORDS})\b"
 )
@@ -85,6 +85,7 @@ def with_flags(message: str) -> str:
         name = found["compound"] or found["subject"] or found["object"]
         return (found["verb"] or "") + flag(name) if name else found[0]
 
+    message = re.sub(r"^categories\[(.*?)\]", r"categories for \1", message)
     for phrase, reworded in _PHRASES.items():
         message = message.replace(phrase, reworded)
     return _KEYWORD.sub(as_flag, message)

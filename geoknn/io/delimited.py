@@ -38,7 +38,7 @@ class DelimitedFile:
         self.path = path
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
         encoding = encoding or _encoding_of(self._telling_bytes())
-        if codecs.lookup(encoding).name != "utf-8":
+        if _codec_name(encoding) != "utf-8":
             # Arrow would decode on a thread of its own, which aborts Python if alive at exit.
             with self._open_text(encoding) as text:
                 self.path = temporary_copy(codecs.iterencode(text, "utf-8"), owner=self)
@@ -187,6 +187,13 @@ def _encoding_of(sample: bytes) -> str:
     if found is None:
         raise GeoKNNError("It is not text in a usual encoding. Name one, as in encoding='cp1250'.")
     return found.encoding
+
+
+def _codec_name(encoding: str) -> str:
+    try:
+        return codecs.lookup(encoding).name
+    except LookupError:
+        raise GeoKNNError(f"{encoding!r} is not known. Try one like encoding='cp1250'.") from None
 
 
 def _rows_of_one_width(lines: list[str], separator: str) -> int:

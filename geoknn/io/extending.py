@@ -106,8 +106,8 @@ def refuse_empty_result(source: Source) -> NoReturn:
     """Fail a job in which no row got an estimate."""
     with source.explained():
         raise GeoKNNError(
-            "No row could be estimated. Are longitude and latitude swapped, or is the CRS "
-            "wrong? Set coordinates=('lon', 'lat') or crs='EPSG:2154' as they should be."
+            "No row could be estimated. Are longitude and latitude swapped, or is the CRS wrong?\n"
+            "Set coordinates=('lon', 'lat') or crs='EPSG:2154' rightly, or raise max_distance."
         )
 
 

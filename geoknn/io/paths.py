@@ -67,9 +67,9 @@ def replacing(path: str | Path) -> Iterator[Path]:
                 shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:
-        raise GeoKNNError(
-            f"Could not write {path}: {error.strerror or error}. Any earlier file is unchanged."
-        ) from error
+        reason = os.strerror(error.errno) if error.errno else error
+        message = f"Could not write {path}: {reason}. Any earlier file is unchanged."
+        raise GeoKNNError(message) from error
 
 
 def temporary_copy(content: Iterable[bytes], owner: object) -> Path:

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from geoknn import GaussianClassifier, GeoKNNRegressor, smooth, write
+from geoknn import GaussianClassifier, GeoKNNClassifier, GeoKNNRegressor, smooth, write
 from geoknn.cli import run
 from geoknn.io import storage
 
@@ -121,8 +121,8 @@ def test_data_with_no_places(files, geoknn):
 
 def test_label_keeps_labels_as_typed_and_draws_regions(files, geoknn):
     geoknn(f"{LABEL} --at homes.csv -o out.csv --regions r.gpkg --map r.html --explain why.csv")
-    truth = np.where(files.homes.lon > 2.35, "NA", "007")
-    assert (table("out.csv").side_estimate == truth).mean() > 0.9
+    model = GeoKNNClassifier(attributes=[]).fit(files.sales, files.sales.side)
+    assert table("out.csv").side_estimate.tolist() == model.predict(files.homes).tolist()
     assert sorted(gpd.read_file("r.gpkg").label) == ["007", "NA"]
 
 
@@ -250,6 +250,14 @@ def test_an_interrupt_leaves_the_earlier_file(files, stop):
     assert job.returncode == 128 + stop
     assert Path("out.csv").read_text() == "earlier"
     assert not list(Path().glob(".geoknn-*"))
+
+
+def test_an_interrupt_inside_a_kernel_is_an_interrupt(files, geoknn, monkeypatch):
+    def fit(*_):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr(GeoKNNRegressor, "fit", fit)
+    assert "interrupted" in geoknn(f"{PREDICT} -o out.csv", status=130).err
 
 
 def test_paris_income_as_an_analyst_holds_it(data, tmp_path, geoknn):
