@@ -56,9 +56,8 @@ def test_columns_come_out_as_typed(tmp_path, small_batches, source, target):
     points = gpd.points_from_xy(TYPED.lon, TYPED.lat, crs=4326)
     spatial = source in (".geojson", ".gpkg")
     write(gpd.GeoDataFrame(TYPED, geometry=points) if spatial else TYPED, tmp_path / f"a{source}")
-    assert (
-        extend(Source(tmp_path / f"a{source}"), tmp_path / f"b{target}", Extension(total))[0] == 3
-    )
+    rows, _ = extend(Source(tmp_path / f"a{source}"), tmp_path / f"b{target}", Extension(total))
+    assert rows == 3
     result = as_stored(tmp_path / f"b{target}").drop(columns="geometry", errors="ignore")
     assert result.pop("total").astype(float).tolist() == [50.5, 52, 45.75]
     assert list(result.to_dict("list").items()) == list(TYPED.to_dict("list").items())
@@ -70,16 +69,11 @@ def test_batches_give_the_same_file_and_notices(tmp_path, small_batches, target)
     rows = ["2,5;48;1,234;01", "?!;48;0,5;02", "3;49;7,500;75", ";;;", "x y;1;-;75", "4;50;-;"]
     (tmp_path / "a.csv").write_text("\n".join(["lon;lat;size;zone", *rows, "Source : INSEE"]))
     fitted = pd.DataFrame({"Size": [1.0], "zone": ["2A"]})
+    job = Extension(lambda places: places.reset_index().add_prefix("new_"), fitted.dtypes)
 
     def run(name):
         with pytest.warns(GeoKNNWarning) as notices:
-            extend(
-                Source(tmp_path / "a.csv"),
-                tmp_path / name,
-                Extension(
-                    lambda places: places.reset_index().add_prefix("new_"), attributes=fitted.dtypes
-                ),
-            )
+            extend(Source(tmp_path / "a.csv"), tmp_path / name, job)
         return as_stored(tmp_path / name), sorted(str(notice.message) for notice in notices)
 
     whole, whole_notices = run(f"whole{target}")
@@ -96,11 +90,8 @@ def test_batches_give_the_same_file_and_notices(tmp_path, small_batches, target)
 def test_a_column_that_is_empty_in_the_first_batch(towns, tmp_path, small_batches):
     small_batches()
     labels = pd.Series([None, None, "north"], dtype=object)
-    extend(
-        towns,
-        tmp_path / "b.parquet",
-        Extension(lambda places: labels[places.index].to_frame("label")),
-    )
+    job = Extension(lambda places: labels[places.index].to_frame("label"))
+    extend(towns, tmp_path / "b.parquet", job)
     assert pd.read_parquet(tmp_path / "b.parquet").label.fillna("").tolist() == ["", "", "north"]
 
 
@@ -108,11 +99,7 @@ def test_an_error_in_a_later_batch_names_its_row_and_writes_nothing(tmp_path, sm
     small_batches()
     (tmp_path / "a.csv").write_text("lon,lat,size\n" + "2,48,1\n" * 4 + "2,48,big\n")
     with pytest.raises(GeoKNNError, match=r"a\.csv: Row 5 of column 'size' holds 'big'"):
-        extend(
-            Source(tmp_path / "a.csv"),
-            tmp_path / "b.csv",
-            Extension(total, attributes={"size": float}),
-        )
+        extend(Source(tmp_path / "a.csv"), tmp_path / "b.csv", Extension(total, {"size": float}))
     assert [file.name for file in tmp_path.iterdir()] == ["a.csv"]
 
 

@@ -272,6 +272,13 @@ def test_a_row_of_totals_has_no_place_but_a_place_called_total_has(saved):
         assert read(saved(rows + "Total,4.3,96.3\n")).geometry.isna().tolist() == [0, 0, 1]
 
 
+def test_a_workbook_with_no_places_points_to_its_other_sheets(tmp_path):
+    pd.DataFrame({"author": ["INSEE"], "year": [2021]}).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(GeoKNNError, match="another sheet, set --at-layer NAME"):
+        Source(tmp_path / "a.xlsx", prefix="at-").table()
+
+
+@pytest.mark.filterwarnings("ignore:Unsupported geometry type")
 @pytest.mark.parametrize("word", ['"Feature"', '"Polygon"'])
 def test_a_malformed_geojson_feature_is_counted(tmp_path, word):
     path = tmp_path / "a.geojson"

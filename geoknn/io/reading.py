@@ -1,8 +1,7 @@
 """Reading a file into a typed table."""
 
-import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,14 +16,14 @@ from geoknn.columns import find_column, folded
 from geoknn.errors import GeoKNNError, notices_once, sample_of, withheld_notices
 from geoknn.io import tables
 from geoknn.io.cells import FORMULA, as_text
+from geoknn.io.faults import blamed_on
 from geoknn.io.geometry import Locator, find_place_columns, points_at
 from geoknn.io.notation import Notation
-from geoknn.io.paths import STANDARD_STREAM
+from geoknn.io.paths import STANDARD_STREAM, extension
 from geoknn.io.storage import Storage
 from geoknn.places import Coordinates, as_crs
 
 _HEAD_ROWS = 2_000
-_OPTION = re.compile(r"\b(coordinates|crs|decimal|encoding|layer)=('[^']*'|\([^)]*\)|None)")
 
 
 @notices_once()
@@ -124,6 +123,10 @@ class Source:
         """The names of the columns, as typed."""
         return self.storage.first.column_names
 
+    def explained(self) -> AbstractContextManager[None]:
+        """Turn what goes wrong with the file into an error that names it and the right option."""
+        return blamed_on(self.label, self.prefix)
+
     def has(self, name: Hashable) -> bool:
         """Whether there is such a column, whatever its case and spacing."""
         return folded(name) in map(folded, self.columns)
@@ -203,7 +206,7 @@ class Source:
     def require_rows(self) -> None:
         """Refuse a file that has only a header."""
         if not len(self.storage.first):
-            raise self._error("It has a header but no rows.")
+            raise GeoKNNError(f"{self.label}: It has a header but no rows.")
 
     def require_places(self) -> None:
         """Refuse a file that does not say where its rows are."""
@@ -213,6 +216,8 @@ class Source:
             None: "For street addresses, see geoknn.locate.",
             "at-": "For street addresses, add --locate REGISTER --locate-on COLUMN=COLUMN,...",
         }.get(self.prefix, "")
+        if extension(self.path) == ".xlsx":
+            remedy = f"For another sheet, set layer='NAME'. {remedy}"
         with self.explained():
             raise GeoKNNError(
                 f"No geometry or coordinates among the columns {sample_of(self.columns)}.\n"
@@ -258,28 +263,3 @@ class Source:
         if pc.any(pc.starts_with(text, "'")).as_py():
             return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
         return text
-
-    @contextmanager
-    def explained(self) -> Iterator[None]:
-        """Turn what goes wrong with the file into an error that names it and the right option."""
-        try:
-            yield
-        except (MemoryError, Warning):
-            raise
-        except GeoKNNError as error:
-            if str(error).startswith(f"{self.label}: "):
-                raise
-            raise self._error(str(error)) from None
-        except UnicodeError as error:
-            raise self._error("Its text cannot be decoded. Try encoding='cp1252'.") from error
-        except Exception as error:  # each format's library fails in its own ways on a broken file
-            reason = re.split(r"\n|\.;", str(error))[0][:200].rstrip(".")
-            raise self._error(f"It could not be read ({reason}). Check the file.") from error
-
-    def _error(self, message: str) -> GeoKNNError:
-        def as_flag(option: re.Match[str]) -> str:
-            value = re.sub(r"[()']", "", option[2]).replace(", ", ",").replace("None", "none")
-            return f"--{self.prefix}{option[1]} {option[2] if value in '.,' else value}"
-
-        text = message if self.prefix is None else _OPTION.sub(as_flag, message)
-        return GeoKNNError(f"{self.label}: {text}")
