@@ -1,6 +1,7 @@
 """Finding a table's columns by name, and taking numbers and weights from them."""
 
 from collections.abc import Collection, Hashable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,13 @@ Flags = NDArray[np.bool_]
 def folded(name: Hashable) -> str:
     """A column name without its case and spacing."""
     return "_".join(str(name).casefold().split())
+
+
+def as_list(names: Any) -> list[Any]:
+    """Column names as a list, from none, one or several."""
+    if names is None:
+        return []
+    return [names] if isinstance(names, str | Integral) else list(dict.fromkeys(names))
 
 
 def find_column(columns: Collection[Any], name: Hashable) -> Any:

@@ -154,7 +154,15 @@ def _points_of(shapes: gpd.GeoSeries, crs: Any) -> tuple[Floats, Floats]:
     if not is_point.all():
         # Chosen after conversion, so that the point does not depend on the input's CRS.
         whole = unwrapped(to_wgs84(shapes[~is_point], crs).to_numpy())
-        lon[~is_point], lat[~is_point] = shapely.bounds(shapely.point_on_surface(whole))[:, :2].T
+        lon[~is_point], lat[~is_point] = points_inside(whole)
+    return lon, lat
+
+
+def points_inside(shapes: np.ndarray) -> tuple[Floats, Floats]:
+    """A longitude and latitude on each WGS84 geometry, or NaN if it is empty."""
+    # Rounded, or the CRS would decide on which side of a vertex at mid-height the point falls.
+    points = shapely.point_on_surface(shapely.transform(shapes, lambda xy: xy.round(10)))
+    lon, lat = shapely.bounds(points)[:, :2].T.copy()
     return lon, lat
 
 

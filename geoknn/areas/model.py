@@ -10,11 +10,11 @@ from geoknn.areas.addresses import Addresses, columns_of, has_column
 from geoknn.areas.areal import ArealSurface
 from geoknn.areas.centroids import CentroidSurface
 from geoknn.areas.mesh import Mesh
-from geoknn.areas.options import Options, as_list
+from geoknn.areas.options import Options
 from geoknn.areas.outlines import PolygonAreas, as_areas
 from geoknn.areas.shrinkage import shrunk
 from geoknn.areas.support import Support, ratio, sums_by
-from geoknn.columns import Floats, Integers, refuse_rows
+from geoknn.columns import Floats, Integers, as_list, refuse_rows
 from geoknn.errors import GeoKNNError, notify, sample_of
 from geoknn.neighbors.positions import Positions
 from geoknn.places import Places

@@ -47,13 +47,6 @@ class Options:
         return float("inf" if self.max_distance is None else self.max_distance)
 
 
-def as_list(names: Any) -> list[Any]:
-    """Column names as a list, from none, one or several."""
-    if names is None:
-        return []
-    return [names] if isinstance(names, str | Integral) else list(dict.fromkeys(names))
-
-
 def _is_auto(option: object) -> bool:
     return isinstance(option, str) and option == "auto"
 

@@ -11,7 +11,7 @@ from geoknn.areas.support import Support
 from geoknn.columns import Flags, Floats
 from geoknn.errors import notify
 from geoknn.neighbors import polygons
-from geoknn.places import Places, to_wgs84, unwrapped
+from geoknn.places import Places, points_inside, to_wgs84, unwrapped
 
 METRES_PER_DEGREE = 111_195.0
 SPREAD = 89
@@ -117,6 +117,4 @@ def square_metres(edges: polygons.Edges) -> Floats:
 
 def points_on(shapes: np.ndarray) -> Support:
     """A point inside each polygon, or NaN if it is empty."""
-    # Rounded, or the CRS would decide on which side of a vertex at mid-height the point falls.
-    points = shapely.point_on_surface(shapely.transform(shapes, lambda xy: xy.round(10)))
-    return Support.one_each(*shapely.bounds(points)[:, :2].T.copy())
+    return Support.one_each(*points_inside(shapes))

@@ -41,6 +41,7 @@ class AreaSmoother(RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
+    model_ : the fitted surfaces.
     method_ : the method used.
     attributes_ : the attributes that told something, and are in use.
     max_distance_ : the distance used, in metres.
@@ -94,7 +95,7 @@ class AreaSmoother(RegressorMixin, BaseEstimator):
         population = None if sample_weight is None else as_weights(sample_weight, rows)
         values, options = {name: as_values(y, rows, name)}, Options(**self.get_params())
         model = AreaModel(areas, values, population, support, support_weight, options)
-        self._reader = Reader(model)
+        self.model_, self._reader = model, Reader(model)
         self.method_ = model.method
         self.attributes_ = model.attributes
         self.max_distance_ = model.areas.max_distance

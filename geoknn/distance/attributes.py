@@ -12,7 +12,15 @@ from geoknn.errors import GeoKNNError, check_choice, notify
 
 Categories: TypeAlias = str | Mapping[Any, str | Sequence[Any] | Mapping[Any, float]] | None
 
-_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+_NUMERIC = {
+    "integer",
+    "floating",
+    "mixed-integer-float",
+    "decimal",
+    "boolean",
+    "empty",
+    "timedelta64",
+}
 _DATED = {"datetime64", "datetime", "date"}
 _EPOCH = pd.Timestamp(0, tz="UTC")
 
@@ -46,6 +54,8 @@ class Attribute:
                 "Write it as 2024-12-31.",
             )
             return as_numbers((dates - _EPOCH) / pd.Timedelta(days=1), label)
+        if column.dtype.kind == "m":
+            return as_numbers(column / pd.Timedelta(days=1), label)
         if self.levels is None:
             return as_values(column, len(column), label)
         found, seen = pd.factorize(column)

@@ -10,11 +10,11 @@ import pandas as pd
 from geoknn.areas.estimates import Reader
 from geoknn.areas.merging import Merging
 from geoknn.areas.model import AreaModel
-from geoknn.areas.options import Bounds, Options, as_list
+from geoknn.areas.options import Bounds, Options
 from geoknn.areas.outlines import PolygonAreas
 from geoknn.areas.shapes import geometries_of, is_polygon
 from geoknn.areas.support import Support
-from geoknn.columns import Floats
+from geoknn.columns import Floats, as_list
 from geoknn.errors import notify, withheld_notices
 from geoknn.jobs.smoothing import Names, area_values
 from geoknn.neighbors.positions import Positions

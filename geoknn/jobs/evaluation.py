@@ -8,7 +8,9 @@ import pandas as pd
 from sklearn import metrics
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.pipeline import Pipeline
 
+from geoknn.areas.smoother import AreaSmoother
 from geoknn.columns import Floats, Integers, as_values, as_weights
 from geoknn.errors import GeoKNNError, notices_once, notify, withheld_notices
 from geoknn.places import Places
@@ -36,7 +38,7 @@ def evaluate(
 
     Parameters
     ----------
-    estimator : a geoknn regressor or classifier, or a dict of them by name
+    estimator : a regressor, a classifier or a pipeline; or a dict of them by name
     spatial_folds : SpatialKFold, optional
         By default five folds, with a buffer of a tenth of a block.
 
@@ -49,47 +51,51 @@ def evaluate(
     --------
     >>> from geoknn import GeoKNNRegressor
     >>> places = np.random.default_rng(0).uniform(0, 1, (200, 2))
-    >>> evaluate(GeoKNNRegressor(4), places, places[:, 0]).iloc[:, :3].round(1)
+    >>> evaluate(GeoKNNRegressor(4), places, 100 * places[:, 0]).iloc[:, :3].round()
                  model    folds  rmse
-    0  GeoKNNRegressor   random   0.0
-    1  GeoKNNRegressor  spatial   0.1
-    2      global mean   random   0.3
-    3      global mean  spatial   0.3
+    0  GeoKNNRegressor   random   2.0
+    1  GeoKNNRegressor  spatial   5.0
+    2      global mean   random  31.0
+    3      global mean  spatial  31.0
     """
-    models = dict(
-        estimator if isinstance(estimator, Mapping) else {type(estimator).__name__: estimator}
-    )
+    models = estimator if isinstance(estimator, Mapping) else {type(estimator).__name__: estimator}
     first, X, y = next(iter(models.values())), as_table(X), as_targets(y)
-    if not isinstance(first, PlaceEstimator):
-        raise GeoKNNError(
-            "evaluate takes geoknn's point estimators. For areas, use check_smoothing."
-        )
-    labelled = is_classifier(first)
+    if isinstance(first, AreaSmoother):
+        raise GeoKNNError("evaluate is for estimators on points. For areas, use check_smoothing.")
+    labelled, schema = is_classifier(first), _schema(first, X)
     y = y if labelled else as_values(y, len(X), "y")
     weights = as_weights(sample_weight, len(X))
-    schema = Schema(X, first.attributes, first.coordinates, first.crs, type(first).__name__)
-    schema.learn_types(X, getattr(first, "categories", None))
     usable = schema.places(X).placed() & pd.notna(y) & (weights > 0)
     notify("Rows with no place, value or weight, left out of the check: {count}.", (~usable).sum())
     X, y, weights = X[usable], y[usable], weights[usable]
     if labelled:
         y = pd.factorize(y, sort=True)[0]
     splits = _splits(schema, X, y, spatial_folds or SpatialKFold(buffer="auto"))
-    records = [
-        {
-            "model": name,
-            "folds": kind,
-            **_scores(y, _held_out(model, X, y, weights, folds), weights, labelled),
-        }
-        for name, model in (models | _baselines(first, schema)).items()
-        for kind, folds in splits.items()
-    ]
+    records = []
+    for name, model in {**models, **_baselines(first, schema)}.items():
+        for kind, folds in splits.items():
+            estimates = _held_out(model, X, y, None if sample_weight is None else weights, folds)
+            records.append(
+                {"model": name, "folds": kind, **_scores(y, estimates, weights, labelled)}
+            )
     return pd.DataFrame(records)
+
+
+def _schema(estimator: Any, X: Any) -> Schema:
+    """How the estimator reads X. A pipeline or a stranger is taken to find its places by name."""
+    defaults = {"attributes": None, "coordinates": "auto", "crs": None, "categories": None}
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    attributes, coordinates, crs, categories = (getattr(last, *pair) for pair in defaults.items())
+    if last is not estimator:  # earlier steps may make the attributes
+        attributes, categories = None if coordinates is None else [], None
+    schema = Schema(X, attributes, coordinates, crs, type(last).__name__)
+    schema.learn_types(X, categories)
+    return schema
 
 
 def _baselines(estimator: Any, schema: Schema) -> dict[str, Any]:
     baselines = {}
-    if schema.has_places and schema.names:
+    if isinstance(estimator, PlaceEstimator) and schema.has_places and schema.names:
         plain: dict[str, Any] = {"attributes": [], "scales": "standard", "categories": None}
         known = plain.keys() & estimator.get_params().keys()
         baselines["location alone"] = clone(estimator).set_params(**{k: plain[k] for k in known})
@@ -114,11 +120,13 @@ def _splits(schema: Schema, X: Any, y: np.ndarray, spatial: SpatialKFold) -> dic
     return splits
 
 
-def _held_out(model: Any, X: Any, y: np.ndarray, weights: Floats, folds: Splits) -> Floats:
+def _held_out(model: Any, X: Any, y: np.ndarray, weights: Floats | None, folds: Splits) -> Floats:
     estimates, rows = np.full(len(y), np.nan), X.iloc if isinstance(X, pd.DataFrame) else X
+    step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
     with withheld_notices():  # far places and unseen levels are the point of holding rows out
         for train, test in folds:
-            fitted = clone(model).fit(rows[train], y[train], sample_weight=weights[train])
+            weighted = {} if weights is None else {f"{step}sample_weight": weights[train]}
+            fitted = clone(model).fit(rows[train], y[train], **weighted)
             estimates[test] = fitted.predict(rows[test])
     return estimates
 

@@ -14,6 +14,7 @@ from geoknn.columns import Floats
 from geoknn.errors import GeoKNNError, import_extra, notices_once
 from geoknn.io.paths import check_outputs, replacing
 from geoknn.jobs.grids import Grid, Surface, check_has_places, polygons_of, surface_of, surroundings
+from geoknn.jobs.smoothing import Smoothing
 from geoknn.places import WGS84, as_crs
 
 RASTER_EXTENSIONS = (".tif", ".tiff")
@@ -86,8 +87,10 @@ def write_raster(
 
 def _drawable(estimator: Any) -> tuple[Surface, list[str], np.ndarray]:
     """A model's surface, the names of its bands, and the shapes or points that it was fitted to."""
-    if hasattr(estimator, "_reader"):  # an AreaSmoother, or a command's Smoothing
-        model: AreaModel = estimator._reader.model
+    model = (
+        estimator.model if isinstance(estimator, Smoothing) else getattr(estimator, "model_", None)
+    )
+    if isinstance(model, AreaModel):
         _refuse_attributes(model.attributes)
         unit = " per km²" if model.addresses is None else " per unit of support"
         names = [name + unit * model.counts for name in model.names]

@@ -9,9 +9,9 @@ import pandas as pd
 
 from geoknn.areas.estimates import Reader, refuse_if_none_estimated
 from geoknn.areas.model import STATUSES, AreaModel
-from geoknn.areas.options import Bounds, Options, as_list
+from geoknn.areas.options import Bounds, Options
 from geoknn.areas.support import ratio
-from geoknn.columns import Floats, Integers, as_values, as_weights, find_column, folded
+from geoknn.columns import Floats, Integers, as_list, as_values, as_weights, find_column, folded
 from geoknn.errors import GeoKNNError, notices_once, sample_of
 from geoknn.places import WGS84, Places
 

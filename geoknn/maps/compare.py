@@ -8,8 +8,8 @@ import pandas as pd
 import shapely
 
 from geoknn.areas.model import FILLED
-from geoknn.areas.options import Options, as_list
-from geoknn.columns import Floats, Integers
+from geoknn.areas.options import Options
+from geoknn.columns import Floats, Integers, as_list
 from geoknn.errors import notices_once
 from geoknn.jobs.grids import Surface, read_surface
 from geoknn.jobs.smoothing import Names, Smoothing

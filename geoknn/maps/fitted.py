@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
-from geoknn.areas.options import as_list
-from geoknn.columns import Floats
+from geoknn.columns import Floats, as_list
 from geoknn.errors import GeoKNNError
 from geoknn.jobs.grids import check_has_places
 from geoknn.maps.options import MapOptions

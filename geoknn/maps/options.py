@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from geoknn.areas.options import as_list
-from geoknn.columns import as_numbers, find_column
+from geoknn.columns import as_list, as_numbers, find_column
 from geoknn.errors import GeoKNNError, check_choice, suggestion
 from geoknn.jobs.grids import polygons_of
 

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geoknn.areas.options import as_list
-from geoknn.columns import Flags, Floats, Integers, find_column, folded
+from geoknn.columns import Flags, Floats, Integers, as_list, find_column, folded
 from geoknn.errors import GeoKNNError, notify
 from geoknn.jobs.grids import Surface, polygons_of, read_surface, surroundings
 from geoknn.maps.options import MapOptions

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from geoknn.columns import find_column
+from geoknn.columns import as_list, find_column, folded
 from geoknn.distance.attributes import Attribute, Categories, describe
 from geoknn.errors import GeoKNNError
 from geoknn.neighbors.positions import Positions
@@ -48,16 +48,17 @@ class Schema:
         self.was_named = isinstance(X, pd.DataFrame)
         self.width = X.shape[1]
         self.attributes: list[Attribute] = []
+        self._is_fitted = False
         self.names = self._other_columns(X)
         if attributes is not None:
             known = X.columns if isinstance(X, pd.DataFrame) else range(self.width)
-            wanted = [attributes] if isinstance(attributes, str) else attributes
-            self.names = list(dict.fromkeys(find_column(known, name) for name in wanted))
+            self.names = as_list([find_column(known, name) for name in as_list(attributes)])
         if not self.has_places and not self.names:
             raise GeoKNNError("With coordinates=None, X needs at least one attribute column.")
 
     def learn_types(self, X: pd.DataFrame | np.ndarray, categories: Categories) -> None:
         """Decide how each attribute is read, from the rows that the fit uses."""
+        self._is_fitted = True
         if self.names or categories:
             self.attributes = describe(self.attribute_table(X), categories)
 
@@ -103,11 +104,9 @@ class Schema:
 
     def _coordinates_in(self, X: pd.DataFrame | np.ndarray) -> Coordinates:
         """The named coordinates, unless this is a later table that names its own another way."""
-        if (
-            self.coordinates is None
-            or isinstance(self.coordinates, str)
-            or not hasattr(self, "names")
-        ):
+        if self.coordinates is None or isinstance(self.coordinates, str):
             return self.coordinates
-        absent = isinstance(X, pd.DataFrame) and not set(self.coordinates) & set(X.columns)
+        if not (self._is_fitted and isinstance(X, pd.DataFrame)):
+            return self.coordinates
+        absent = not set(map(folded, self.coordinates)) <= set(map(folded, X.columns))
         return "auto" if absent and place_columns(X) else self.coordinates

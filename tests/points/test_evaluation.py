@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
 
 from geoknn import CentroidClassifier, GeoKNNError, GeoKNNRegressor, SpatialKFold, evaluate
 
@@ -41,6 +42,16 @@ def test_blocks_are_harder_than_random_folds_and_attributes_help():
     plain = cross_val_predict(DummyRegressor(), X, y, cv=SpatialKFold(buffer="auto"))
     assert errors["global mean", "spatial"] == pytest.approx(np.sqrt(np.mean((plain - y) ** 2)))
     assert_frame_equal(evaluate(model, X[::-1], y[::-1]), table)
+
+
+def test_a_pipeline_scores_as_its_estimator_does():
+    places, weights = scatter("city", 200, 0), np.arange(200) % 5 + 1
+    plain, piped = (
+        evaluate(model, places, places[:, 0], weights).rmse
+        for model in (GeoKNNRegressor(4), make_pipeline(GeoKNNRegressor(4)))
+    )
+    assert_array_equal(plain, piped)
+    assert plain[0] != evaluate(GeoKNNRegressor(4), places, places[:, 0]).rmse[0]
 
 
 def test_classifiers_are_scored_beside_the_commonest_label():

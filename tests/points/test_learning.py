@@ -186,6 +186,7 @@ def test_gaps_booleans_dates_and_unseen_levels():
         np.where(random.random(400) > 0.5, 1990, np.nan),
         random.choice(["a", "b", None], 400),
     )
+    X["listed"] = X.day - X.day.min()
     y = (X.day - X.day.min()).dt.days / 300 + X.pool.astype(float) + X.renovated.isna()
     fitted = GeoKNNRegressor(coordinates=None).fit(X[:300], y[:300])
     asked = X[300:].assign(day=X.day.dt.strftime("%Y-%m-%d"), kind="new")
