@@ -6,14 +6,10 @@ Fine units with a known value are dissolved into districts, and each method esti
 from the districts alone. A score is its population-weighted RMSE over the district value's own.
 """
 
-import os
 import resource
 import sys
-import time
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
 from typing import NamedTuple
 
 import geopandas as gpd
@@ -21,7 +17,7 @@ import numpy as np
 import shapely
 
 import geoknn
-from benchmarks.kernel_cache import use_fresh_kernel_cache
+from benchmarks.measuring import best_time, data_folder, run_parts, show
 
 NESTED = [
     "paris_managers",
@@ -60,7 +56,7 @@ class Case(NamedTuple):
 
 
 def data(path):
-    return Path(os.environ["GEOKNN_DATA"], path)
+    return data_folder() / path
 
 
 def nested(name):
@@ -247,24 +243,5 @@ def fit_communes(count):
     return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def best_time(work, *arguments, runs=3):
-    times = []
-    for _ in range(runs):
-        began = time.perf_counter()
-        work(*arguments)
-        times.append(time.perf_counter() - began)
-    return min(times)
-
-
-def show(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
-
-
 if __name__ == "__main__":
-    use_fresh_kernel_cache()
-    warnings.simplefilter("ignore", geoknn.GeoKNNWarning)
-    parts = {part.__name__: part for part in (accuracy, swapped, noise, speed, scaling)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(accuracy, swapped, noise, speed, scaling)

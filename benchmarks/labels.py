@@ -4,7 +4,6 @@ Each model learns the 20 arrondissements of Paris from 16,000 places, then label
 longitude and latitude. The peer projects them to Lambert-93 first. Best of three, on all cores.
 """
 
-import timeit
 import tracemalloc
 from functools import partial
 
@@ -15,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KernelDensity, KNeighborsClassifier, NearestCentroid
 
 import geoknn
-from benchmarks.kernel_cache import use_fresh_kernel_cache
+from benchmarks.measuring import against, best_time, duration, run_parts, show
 
 SIZES = (1_000, 1_000_000)
 DENSITY_SAMPLE = 2_000  # scikit-learn's kernel density is timed on this many, and scaled up
@@ -67,10 +66,6 @@ def peer_labels(peer, places):
     return peer.predict(projected(places))
 
 
-def seconds(label, places):
-    return min(timeit.repeat(partial(label, places), number=1, repeat=3))
-
-
 def peak_megabytes(label, places):
     tracemalloc.start()
     label(places)
@@ -79,29 +74,32 @@ def peak_megabytes(label, places):
     return peak / 1e6
 
 
-def main():
-    use_fresh_kernel_cache()
+def labelling():
     areas = geoknn.datasets.load_paris()
     X, y = places_in(areas, 800, seed=0)
     asked, _ = places_in(areas, max(SIZES) // len(areas), seed=1)
-    sizes = " | ".join(f"{size:,} places | Peer | Ratio" for size in SIZES)
-    print(f"| Model | One place | {sizes} | Peak memory | Same label |")
-    print("| --- " * (4 + 3 * len(SIZES)) + "|")
-    for name, ours, peer in pairs():
+
+    def row(name, ours, peer):
         ours.fit(X, y)
         theirs = partial(peer_labels, peer.fit(projected(X), y))
         sample = asked[:DENSITY_SAMPLE]
         same = np.mean(ours.predict(sample) == theirs(sample))
-        cells = [name, f"{seconds(ours.predict, asked[:1]) * 1e3:.2f} ms"]
+        cells = [name, duration(best_time(ours.predict, asked[:1], runs=100))]
         for size in SIZES:
             timed = min(size, DENSITY_SAMPLE) if isinstance(peer, DensityPeer) else size
-            our_time = seconds(ours.predict, asked[:size])
-            peer_time = seconds(theirs, asked[:timed]) * size / timed
-            cells += [f"{our_time * 1e3:,.1f} ms", f"{peer_time * 1e3:,.1f} ms"]
-            cells.append(f"{peer_time / our_time:,.1f}×")
-        cells += [f"{peak_megabytes(ours.predict, asked):.0f} MB", f"{same:.1%}"]
-        print(f"| {' | '.join(cells)} |", flush=True)
+            our_time = best_time(ours.predict, asked[:size])
+            cells += [
+                duration(our_time),
+                against(our_time, best_time(theirs, asked[:timed]) * size / timed),
+            ]
+        return *cells, f"{peak_megabytes(ours.predict, asked):.0f} MB", f"{same:.1%}"
+
+    sizes = [title for size in SIZES for title in (f"{size:,} places", "Peer")]
+    show(
+        ["Model", "One place", *sizes, "Peak memory", "Same label"],
+        (row(*pair) for pair in pairs()),
+    )
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(labelling)

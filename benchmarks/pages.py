@@ -45,7 +45,7 @@ def drawn(browser, path, density=1):
     return tab, int(tab.get_attribute("main", "data-drawn")) / 1000
 
 
-def best_time(browser, path):
+def drawing_time(browser, path):
     """The shortest of three drawings, each in a new tab."""
     times = []
     for _ in range(3):
@@ -103,7 +103,7 @@ def main():
             if page.picture.views[0].difference:
                 errors = read_out_errors(browser, path, page.picture)
                 error = f"{errors.quantile(0.99):.2%}, {errors.max():.2%}"
-            size, seconds = path.stat().st_size / 1e6, best_time(browser, path)
+            size, seconds = path.stat().st_size / 1e6, drawing_time(browser, path)
             print(f"| {path.stem} | {page.addresses:,} | {size:.2f} | {seconds:.2f} | {error} |")
             if pictures:
                 save_pictures(browser, path, pictures)

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isnan
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 from geoknn.errors import GeoKNNError, check_choice
+from geoknn.points.index import check_neighbour_count
+
+MOST_NEIGHBOURS = 500
 
 Bounds: TypeAlias = Literal["auto"] | tuple[float | None, float | None] | None
 
@@ -27,14 +30,14 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, ("average", "count"))
         check_choice("method", self.method, ("auto", "areal", "centroids"))
-        k, reach = self.n_neighbors, self.max_distance
-        if k != "auto" and not (isinstance(k, Integral) and k >= 1):
-            raise GeoKNNError(f"n_neighbors must be 'auto' or a whole number from 1, not {k!r}.")
+        if self.n_neighbors != "auto":
+            check_neighbour_count(self.n_neighbors, "n_neighbors", most=MOST_NEIGHBOURS)
+        reach = self.max_distance
         if reach not in ("auto", None) and not (isinstance(reach, Real) and float(reach) >= 0):
             raise GeoKNNError(f"max_distance must be 'auto', None or metres, not {reach!r}.")
         if not (self.bounds is None or _is_auto(self.bounds) or _is_pair(self.bounds)):
             raise GeoKNNError(
-                f"bounds must be 'auto', None or a pair such as (0, 1), not {self.bounds!r}."
+                f"bounds must be 'auto', None or a rising pair such as (0, 1), not {self.bounds!r}."
             )
         if self.kind == "count" and self.shrink:
             raise GeoKNNError("shrink is for rates, and would change the totals of kind='count'.")
@@ -53,4 +56,6 @@ def _is_auto(option: object) -> bool:
 
 def _is_pair(bounds: Any) -> bool:
     two = hasattr(bounds, "__len__") and len(bounds) == 2
-    return two and all(b is None or (isinstance(b, Real) and not isnan(b)) for b in bounds)
+    if not (two and all(b is None or (isinstance(b, Real) and not isnan(b)) for b in bounds)):
+        return False
+    return None in tuple(bounds) or bounds[0] <= bounds[1]

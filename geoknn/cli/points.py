@@ -37,6 +37,8 @@ _SAME_PLACE = 1e-6  # degrees
 def keywords_of(args: Namespace) -> dict[str, Any]:
     """The estimator's keywords that were given as flags."""
     keywords = given(args, *KEYWORDS)
+    if "power" in keywords and keywords.get("kernel") != "distance":
+        raise GeoKNNError("--power needs --kernel distance too.")
     if choices := keywords.get("categories"):
         words = [choice for choice in choices if not isinstance(choice, dict)]
         if words and len(choices) > 1:

@@ -53,10 +53,10 @@ def evaluate(
     >>> places = np.random.default_rng(0).uniform(0, 1, (200, 2))
     >>> evaluate(GeoKNNRegressor(4), places, 100 * places[:, 0]).iloc[:, :3].round()
                  model    folds  rmse
-    0  GeoKNNRegressor   random   2.0
-    1  GeoKNNRegressor  spatial   5.0
-    2      global mean   random  31.0
-    3      global mean  spatial  31.0
+    0  GeoKNNRegressor   random   3.0
+    1  GeoKNNRegressor  spatial   4.0
+    2      global mean   random  29.0
+    3      global mean  spatial  30.0
     """
     models = estimator if isinstance(estimator, Mapping) else {type(estimator).__name__: estimator}
     first, X, y = next(iter(models.values())), as_table(X), as_targets(y)

@@ -40,7 +40,7 @@ def setting_of(model: Any, X: Places, y: Any, at: Places | None, options: MapOpt
         raise GeoKNNError("X and y must be the rows that the model was fitted to.")
     lon, lat = model.training_.positions[:2]
     plane, notes = Plane(lon), list[str]()
-    borders = borders_of(options, plane)
+    borders = borders_of(options, plane, options.area_name)
     land = land_of(lon, lat, plane, borders)
 
     def locate(places: Places) -> tuple[Floats, Floats]:

@@ -158,12 +158,12 @@ def dots_of(
     return Dots(x, y, names_in(places, options.at_name))
 
 
-def borders_of(options: MapOptions, plane: Plane) -> Shapes | None:
+def borders_of(options: MapOptions, plane: Plane, names: Any = None) -> Shapes | None:
     """The outline that the user gave, if any."""
     if options.outline is None:
         return None
     shapes = plane.shapes(polygons_of(options.outline, "outline"))
-    return Shapes(shapes, names_in(options.outline, name_column(options.outline)))
+    return Shapes(shapes, names_in(options.outline, names or name_column(options.outline)))
 
 
 def land_of(lon: Floats, lat: Floats, plane: Plane, borders: Shapes | None) -> Shapes:

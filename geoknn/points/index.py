@@ -14,12 +14,14 @@ from geoknn.places import Coordinates, Places, lonlat
 MOST_NEIGHBOURS = 5_000
 
 
-def check_neighbour_count(k: Any, rows: int, name: str) -> int:
+def check_neighbour_count(
+    k: Any, name: str, rows: float = np.inf, most: int = MOST_NEIGHBOURS
+) -> int:
     """Refuse a number of neighbours that is not whole, or more than there are."""
     if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 1:
         raise GeoKNNError(f"{name} must be a whole number of at least 1, not {k!r}.")
-    if int(k) > MOST_NEIGHBOURS:
-        raise GeoKNNError(f"{name} is {k:,}, past the limit of {MOST_NEIGHBOURS:,}. Lower it.")
+    if int(k) > most:
+        raise GeoKNNError(f"{name} is {k:,}, past the limit of {most:,}. Lower it.")
     if int(k) > rows:
         raise GeoKNNError(
             f"{name} is {k:,}, more than the number of usable rows (n_samples={rows}). Lower it."
@@ -71,7 +73,7 @@ class GeoIndex:
 
         Of rows equally far, the earlier comes first. A missing place gets NaN and -1.
         """
-        k = check_neighbour_count(k, len(self._sites.members), "k")
+        k = check_neighbour_count(k, "k", len(self._sites.members))
         metres, rows = self._sites.nearest(self._positions(places), k, self.n_jobs)
         return metres, self._as_given(rows)
 

@@ -58,13 +58,13 @@ class NeighboursEstimator(PlaceEstimator):
         if not (isinstance(self.power, Real) and 0 <= self.power < np.inf):
             raise GeoKNNError(f"power must be a number, 0 or more, not {self.power!r}.")
         if self.n_neighbors != "auto":
-            check_neighbour_count(self.n_neighbors, np.iinfo(np.int64).max, "n_neighbors")
+            check_neighbour_count(self.n_neighbors, "n_neighbors")
 
     def _given_weighting(self) -> Weighting:
         """The weighting that the options ask for, with a k of 0 for "auto"."""
         rows, k = len(self.training_.rows), self.n_neighbors
         return Weighting(
-            0 if k == "auto" else check_neighbour_count(k, rows, "n_neighbors"),
+            0 if k == "auto" else check_neighbour_count(k, "n_neighbors", rows),
             self.kernel,
             self.power,
         )

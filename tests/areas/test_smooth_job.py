@@ -131,6 +131,8 @@ def test_an_enclave_belongs_to_the_smaller_area():
         (AREAS, {"per": "people", "kind": "count"}, "makes a rate"),
         (AREAS, {"kind": "counts"}, "Did you mean 'count'"),
         (AREAS, {"n_neighbors": 0}, "n_neighbors"),
+        (AREAS, {"n_neighbors": 99_999}, "limit of 500"),
+        (AREAS, {"bounds": (1, 0)}, "rising pair"),
         (AREAS, {"bounds": 3}, "bounds"),
         (AREAS, {"max_distance": -1}, "max_distance"),
         (AREAS, {"shrink": True}, "Pass population"),
