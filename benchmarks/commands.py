@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -80,7 +81,8 @@ def interrupted():
     line = "predict", *jobs()["predict"], "-k", "256", "--method", "median", "-o", OUT
     geoknn(*line, runs=1)
     line = sys.executable, "-m", "geoknn", *line, "--at", random_addresses(2_500_000)
-    with subprocess.Popen(line, stderr=subprocess.DEVNULL) as job:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(line, stderr=subprocess.DEVNULL, preexec_fn=heed) as job:
         time.sleep(6)
         job.send_signal(signal.SIGINT)
         began = time.perf_counter()

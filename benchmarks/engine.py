@@ -151,14 +151,15 @@ def long_borders():
         geoknn.AreaSmoother().fit(areas, np.arange(9)).predict(places)
 
     def join():
-        gpd.GeoDataFrame(geometry=gpd.points_from_xy(*places.T), crs=4326).sjoin(areas.copy())
+        points = gpd.GeoDataFrame(geometry=gpd.points_from_xy(*places.T), crs=4326)
+        points.sjoin(areas.copy(), predicate="within")  # which lets it prepare the polygons
 
     smooth()
     our_time = best_time(smooth)
     return (
         "9 polygons of 100,000 vertices, 200,000 places",
         duration(our_time),
-        against(our_time, best_time(join, runs=1)),
+        against(our_time, best_time(join)),
     )
 
 

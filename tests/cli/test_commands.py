@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -239,9 +240,9 @@ def test_an_interrupt_leaves_the_earlier_file(files, stop):
     )
     Path("out.csv").write_text("earlier")
     line = f"-m geoknn {PREDICT} -k 100 --method median --at many.parquet -o out.csv"
-    with subprocess.Popen(
-        [sys.executable, *line.split()], stderr=subprocess.PIPE, text=True
-    ) as job:
+    heed = partial(signal.signal, stop, signal.SIG_DFL)  # a background job inherits "ignore"
+    command = [sys.executable, *line.split()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as job:
         while job.poll() is None and not list(Path().glob(".geoknn-*")):
             time.sleep(0.01)
         time.sleep(0.05)
