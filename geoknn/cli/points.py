@@ -21,9 +21,7 @@ from geoknn.io.extending import Extension, batches_of
 from geoknn.io.reading import Source
 from geoknn.io.tables import from_frame
 from geoknn.io.writing import write_batches
-from geoknn.jobs.evaluation import evaluate
 from geoknn.places import lonlat
-from geoknn.points.folds import SpatialKFold
 
 KEYWORDS = (
     *("n_neighbors", "kernel", "power", "scales", "attribute_metric", "categories"),
@@ -52,9 +50,6 @@ class PointsCommand:
 
     def __init__(self, args: Namespace, report: Report, suffixes: list[str]) -> None:
         self.args, self.report, self.files = args, report, Files(args, report)
-        folding = given(args, "n_splits", "block_size", "buffer")
-        folding.setdefault("buffer", "auto")
-        self.folds = SpatialKFold(**folding)
         self.has_places = self.files.main.coordinates is not None
         self._check_flags()
         with report.step():
@@ -64,6 +59,7 @@ class PointsCommand:
             self.new_columns = [f"{self.y.name}_{suffix}" for suffix in suffixes]
             self.files.check_results(self.at, self.new_columns, self.types, self.has_places)
             self._notice_a_copy()
+            self.folds = self._folds() if args.check else None
             self.look = vars(self.files.map_options) if args.map else {}
 
     def place_options(self) -> dict[str, Any]:
@@ -117,6 +113,8 @@ class PointsCommand:
             say_written(self.args.plot)
         if not self.args.check:
             return
+        from geoknn.jobs.evaluation import evaluate
+
         with self.report.step():
             table = evaluate(models, self.X, self.y, self.weights, spatial_folds=self.folds)
         self.report.table("Errors on held-out rows (spatial: whole blocks, with a buffer)", table)
@@ -134,6 +132,17 @@ class PointsCommand:
             raise GeoKNNError(f"{flag(drawn[0])} goes by location alone. Leave out --attributes.")
         if folded(args.column) in map(folded, args.attributes):
             raise GeoKNNError(f"{args.column!r} is the answer. Leave it out of --attributes.")
+
+    def _folds(self) -> Any:
+        """The blocks of --check, refused now if the places are too few for them."""
+        from geoknn.points.folds import SpatialKFold
+
+        folding = given(self.args, "n_splits", "block_size", "buffer")
+        folding.setdefault("buffer", "auto")
+        folds = SpatialKFold(**folding)
+        if self.has_places:
+            next(folds.split(self.X))
+        return folds
 
     def _read_known(self) -> None:
         args, main = self.args, self.files.main

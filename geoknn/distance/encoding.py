@@ -58,7 +58,11 @@ class Encoding:
 
 
 def split_by_fold(folds: Integers | None, rows: Integers) -> list[tuple[int | None, Integers]]:
-    """Fitted rows by the fold whose level positions are blind to them, as positions in `rows`."""
+    """Fitted rows by the fold whose level positions are blind to them, as positions in `rows`.
+
+    The fold is None for rows, marked -1, that the positions were not learned from.
+    """
     if folds is None:
         return [(None, np.arange(len(rows)))]
-    return [(int(fold), np.flatnonzero(folds[rows] == fold)) for fold in np.unique(folds[rows])]
+    parts = ((int(fold), np.flatnonzero(folds[rows] == fold)) for fold in np.unique(folds[rows]))
+    return [(None if fold < 0 else fold, part) for fold, part in parts]

@@ -97,14 +97,17 @@ class Adjustment:
         apart += (points**2).sum(axis=1, keepdims=True)
         apart += (self.peaks**2).sum(axis=1)
         np.sqrt(np.abs(apart, out=apart), out=apart)
-        return (1 + apart) * np.exp(-apart)
+        bumps = np.exp(-apart)
+        apart += 1
+        return np.multiply(bumps, apart, out=bumps)
 
     def _regress(self, inputs: Floats, errors: Floats, weights: Floats) -> tuple[Floats, ...]:
         """The bumps' heights, each row's shift, and its error when left out of the regression."""
         roots = np.sqrt(weights / weights.mean())
         sizes, directions = np.linalg.eigh(self._bumps(self.peaks))
         whiten = directions / np.sqrt(np.maximum(sizes, 0) + 1e-7)
-        design = self._bumps(self._stretched(inputs)) * roots[:, None]
+        design = self._bumps(self._stretched(inputs))
+        design *= roots[:, None]
         sizes, directions = np.linalg.eigh(whiten.T @ (design.T @ design) @ whiten)
         basis = whiten @ directions
         design = design @ basis
@@ -112,7 +115,7 @@ class Adjustment:
         shrink = 1 / (np.maximum(sizes, 0)[:, None] + np.append(_RIDGES, np.inf))
         coefficients = shrink * (design.T @ (errors * roots))[:, None]
         misses = (errors * roots)[:, None] - design @ coefficients
-        left_out = misses / (1 - design**2 @ shrink)
+        left_out = misses / (1 - np.square(design, out=design) @ shrink)
         best = (left_out**2).sum(axis=0).argmin()
         return (
             basis @ coefficients[:, best],

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
@@ -114,6 +113,8 @@ class PlaceClassifier(ClassifierMixin, PlaceEstimator):
 
     def score(self, X: Places, y: Any, sample_weight: Any = None) -> float:
         """The share of right labels, among the rows that have a label and get one."""
+        from sklearn.metrics import accuracy_score
+
         return self._score(accuracy_score, X, as_targets(y), sample_weight)
 
     def _take_labelled_rows(

@@ -73,7 +73,7 @@ class GeoKNNClassifier(PlaceClassifier, NeighboursEstimator):
         self._space = sample.space(self._given_metric() or self._learn_metric(sample), self.n_jobs)
         self._ballots = Ballots(self._space, labels, len(self.classes_))
         self.n_neighbors_ = weighting.k or best_k(
-            lambda k: self._ballots.error(sample.order[:JUDGING_ROWS], weighting._replace(k=k)),
+            lambda k: self._ballots.error(sample.judges[:JUDGING_ROWS], weighting._replace(k=k)),
             K_CHOICES,
             len(labels),
         )

@@ -82,7 +82,7 @@ class NeighboursEstimator(PlaceEstimator):
         """The values of k to compare, and the rows to compare them on."""
         self._check_fitted()
         ks = {k for k in K_CHOICES if k <= most} | {self.n_neighbors_}
-        return sorted(k for k in ks if k < len(self.training_.rows)), self._sample.order[
+        return sorted(k for k in ks if k < len(self.training_.rows)), self._sample.judges[
             :JUDGING_ROWS
         ]
 

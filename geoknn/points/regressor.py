@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from geoknn.columns import Floats, as_values, refuse_rows
 from geoknn.distance.attributes import Categories
@@ -187,13 +186,15 @@ class GeoKNNRegressor(RegressorMixin, NeighboursEstimator):
 
     def score(self, X: Places, y: Any, sample_weight: Any = None) -> float:
         """R², over the rows that have a value and get an estimate."""
+        from sklearn.metrics import r2_score
+
         return self._score(r2_score, X, _as_numbers(y), sample_weight)
 
     def _calibrated(self) -> Calibration:
         if len(self.training_.rows) < 2:
             raise GeoKNNError("An interval needs at least two fitted rows.")
         if not self._calibration:
-            rows = self._sample.order[:_CALIBRATING_ROWS]
+            rows = self._sample.judges[:_CALIBRATING_ROWS]
             described, y = self._model.describe(rows), self.training_.targets[rows]
             optimism = self._tuner.optimism(self._model, y - described[:, 0])
             self._calibration.append(Calibration(described, y, optimism))

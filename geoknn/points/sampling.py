@@ -48,9 +48,15 @@ class Sample:
         return shuffled_rows(positions, targets.astype(np.float64), weights)
 
     @cached_property
+    def judges(self) -> Integers:
+        """Every row, shuffled, with those that learning never sees first."""
+        return np.concatenate([self.order[_LEARNING_ROWS:], self.order[:_LEARNING_ROWS]])
+
+    @cached_property
     def folds(self) -> Integers:
-        """The fold of each row."""
-        return np.argsort(self.order) % FOLDS
+        """The fold of each row that learning sees, and -1 for the others."""
+        rank = np.argsort(self.order)
+        return np.where(rank < _LEARNING_ROWS, rank % FOLDS, -1)
 
     def space(self, metric: Metric, n_jobs: int | None) -> Space:
         """All the training rows under a metric."""

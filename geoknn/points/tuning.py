@@ -75,13 +75,15 @@ class Tuner:
             self._descend(learner, SoftMean(labels=False), scale, _MEAN_STEPS)
         if method == "kriging":
             return self._krige(scale, learner).model
-        space = self.sample.space(learner.metric(), self.n_jobs)
+        metric = learner.metric()
         if method != "auto":
-            return self._with_best_k(space, scale, method)
-        simpler = [
-            self._judged(self._with_best_k(space, scale, name)) for name in ("mean", "linear")
-        ]
-        return min([*simpler, self._krige(scale, learner)], key=self._error).model
+            return self._with_best_k(self.sample.space(metric, self.n_jobs), scale, method)
+        error, name = self._best_simple_method(metric, scale)
+        kriging = self._krige(scale, learner)
+        if self._error(kriging) < error:
+            return kriging.model
+        del kriging  # The simple model is built again, so that two trees are never held at once.
+        return self._with_best_k(self.sample.space(metric, self.n_jobs), scale, name)
 
     def optimism(self, model: Model, left_out_misses: Floats) -> float:
         """How many times larger true errors are than these leave-one-out ones.
@@ -107,7 +109,7 @@ class Tuner:
         """Whether skewed values are better estimated from their logs, in a quick trial of both."""
         if not _is_skewed(self.y):
             return False
-        trial = self._on(self.sample.order[:_TRIAL_ROWS], _TRIAL_K, _TRIAL_EFFORT)
+        trial = self._on(self.sample.judges[:_TRIAL_ROWS], _TRIAL_K, _TRIAL_EFFORT)
         method = "kriging" if method == "auto" else method
         # By absolute error, since a few huge values would decide the squared one.
         logs, plain = (
@@ -115,6 +117,16 @@ class Tuner:
             for target in ("log", "identity")
         )
         return logs < plain
+
+    def _best_simple_method(self, metric: Metric, scale: Target) -> tuple[float, str]:
+        """The error of the mean or of the plane, whichever is less, and its name."""
+        space = self.sample.space(metric, self.n_jobs)
+        errors = {
+            n: self._error(self._judged(self._with_best_k(space, scale, n)))
+            for n in ("mean", "linear")
+        }
+        name = min(errors, key=errors.__getitem__)
+        return errors[name], name
 
     def _on(self, rows: Integers, k: int, effort: float) -> "Tuner":
         """A tuner with the same options, for some of the rows."""
@@ -153,7 +165,7 @@ class Tuner:
         k = self.weighting.k or min(_KRIGING_K, self.rows.size)
         method = Kriging(Weighting(k), *learner.covariance())
         model = Model(self.sample.space(learner.metric(), self.n_jobs), scale, method, self.bounds)
-        rows = self.sample.order[:_ADJUSTING_ROWS]
+        rows = self.sample.judges[:_ADJUSTING_ROWS]
         described = method.describe(model.space, scale.values, rows)
         combined = described[:, 0]
         if self.attributes and len(rows) >= _FEWEST_TO_ADJUST:
@@ -162,20 +174,20 @@ class Tuner:
         return self._unbiased(_Judged(model, model.finish(combined)))
 
     def _judged(self, model: Model) -> _Judged:
-        return _Judged(model, model.estimate(self.sample.order[:JUDGING_ROWS]))
+        return _Judged(model, model.estimate(self.sample.judges[:JUDGING_ROWS]))
 
     def _unbiased(self, judged: _Judged) -> _Judged:
         """With estimates from logs raised, so that they are right on average."""
         model, estimates = judged
         if not model.target.is_log:
             return judged
-        rows = self.sample.order[: len(estimates)]
+        rows = self.sample.judges[: len(estimates)]
         factor = self.weights[rows] @ self.y[rows] / (self.weights[rows] @ estimates)
         return _Judged(replace(model, factor=factor), estimates * factor)
 
     def _error(self, judged: _Judged, power: int = 2) -> float:
         """The mean squared error, or for a median the absolute one, with rounding noise removed."""
-        rows = self.sample.order[:JUDGING_ROWS]
+        rows = self.sample.judges[:JUDGING_ROWS]
         misses = np.abs(judged.estimates[: len(rows)] - self.y[rows]) / (np.ptp(self.y) or np.inf)
         power = 1 if judged.model.method.name == "median" else power
         return float(np.average(misses.clip(1e-12) ** power, weights=self.weights[rows]))

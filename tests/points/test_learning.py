@@ -10,6 +10,7 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardSca
 from geoknn import GeoKNNClassifier, GeoKNNError, GeoKNNRegressor, GeoKNNWarning
 from geoknn.distance.objectives import Kriged, SoftMean
 from geoknn.neighbors import kriging
+from geoknn.points import sampling
 from geoknn.points.sampling import Sample
 
 
@@ -140,7 +141,9 @@ def test_units_row_order_and_threads_change_nothing(model):
     )
 
 
-def test_a_category_cannot_leak_a_rows_own_target():
+@pytest.mark.parametrize("learning_rows", [900, 500])
+def test_a_category_cannot_leak_a_rows_own_target(monkeypatch, learning_rows):
+    monkeypatch.setattr(sampling, "_LEARNING_ROWS", learning_rows)
     random = np.random.default_rng(0)
     X = pd.DataFrame(
         {"agent": random.integers(0, 300, 900).astype(str), "x": random.normal(size=900)}
@@ -261,7 +264,7 @@ def test_a_bargain_is_not_shown_its_own_price():
 
 
 def test_an_estimate_ignores_which_other_places_are_asked_for(model):
-    rows, inner = model._sample.order[:50], model._model
+    rows, inner = model._sample.judges[:50], model._model
     described = inner.method.describe(inner.space, inner.target.values, rows)
     assert_allclose(inner.adjustment(rows, described), inner.adjustment.shifts[:50], atol=1e-7)
     assert_allclose(model.predict(sales(9, 3)[0])[4], model.predict(sales(9, 3)[0][4:5]))
