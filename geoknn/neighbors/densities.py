@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.columns import Floats, Integers
+from geoknn.neighbors.compiling import inlined, kernel
 from geoknn.neighbors.lanes import (
     LANES,
     Lanes,
     any_of,
     decay,
-    inlined,
-    kernel,
     least,
     load,
     maximum,

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.columns import Floats
+from geoknn.neighbors.compiling import inlined
 from geoknn.neighbors.geodesy import NEAR, Point, chord2
-from geoknn.neighbors.lanes import greatest, inlined, least, signed, splat
+from geoknn.neighbors.lanes import greatest, least, signed, splat
 from geoknn.neighbors.ordering import Indices
 from geoknn.neighbors.tree import Tree
 

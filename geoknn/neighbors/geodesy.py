@@ -9,13 +9,12 @@ import math
 import numpy as np
 
 from geoknn.columns import Floats
+from geoknn.neighbors.compiling import inlined, kernel
 from geoknn.neighbors.lanes import (
     LANES,
     Lanes,
     any_of,
     floor,
-    inlined,
-    kernel,
     load,
     maximum,
     minimum,

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.columns import Floats
+from geoknn.neighbors.compiling import inlined, kernel
 from geoknn.neighbors.lanes import (
     LANES,
     Lanes,
     decay,
-    inlined,
-    kernel,
     load,
     maximum,
     minimum,

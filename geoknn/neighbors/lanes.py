@@ -12,21 +12,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.cpython.unsafe import numbers
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from geoknn.neighbors.compiling import inlined
 
 LANES = 8
 
 Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
-
-# Kernels allocate nothing, so they skip reference counts, on which threads would contend.
-_PLAIN: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-kernel: Any = njit(cache=True, nogil=True, **_PLAIN)
-inlined: Any = njit(forceinline=True, **_PLAIN, **_INNER)
 
 # Numba passes an intrinsic its first argument itself, which type checkers cannot know.
 intrinsic: Any = extending.intrinsic

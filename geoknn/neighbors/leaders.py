@@ -4,11 +4,12 @@ import numpy as np
 from numba import njit
 
 from geoknn.columns import Floats, Integers
+from geoknn.neighbors.compiling import CACHE
 
 _ROUNDING = 1e-9
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def leaders(
     starts: Integers,
     sites: Integers,

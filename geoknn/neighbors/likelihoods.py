@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.columns import Flags, Floats, Integers
+from geoknn.neighbors.compiling import inlined, kernel
 from geoknn.neighbors.geodesy import Point
 from geoknn.neighbors.lanes import (
     LANES,
     Lanes,
     decay,
-    inlined,
-    kernel,
     load,
     minimum,
     new_lanes,

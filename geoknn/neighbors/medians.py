@@ -7,7 +7,7 @@ import pandas as pd
 from numba import njit
 
 from geoknn.columns import Floats, Integers
-from geoknn.neighbors.lanes import inlined
+from geoknn.neighbors.compiling import CACHE, inlined
 from geoknn.neighbors.sites import Neighbours, Sites
 
 _HALF, _ROUNDING = 0.5, 1e-10
@@ -46,7 +46,7 @@ def medians(
     return _medians(ranked, block.starts, real_sites, per_weight, own_value, own_weight)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _medians(
     ranked: RankedRows,
     starts: Integers,

@@ -5,7 +5,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from geoknn.columns import Floats
-from geoknn.neighbors.lanes import inlined, leading_zeros, signed
+from geoknn.neighbors.compiling import CACHE, inlined
+from geoknn.neighbors.lanes import leading_zeros, signed
 
 Indices = NDArray[np.uint32]
 """Unsigned, which spares numba a test for negative indices at every use."""
@@ -18,7 +19,7 @@ _MOST_BITS = 16
 _UPRIGHT = 3e6
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=CACHE, nogil=True, error_model="numpy")
 def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indices, Indices]:
     """The finite rows along a Z curve, and how many halvings cut each from the one before.
 

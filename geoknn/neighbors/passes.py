@@ -3,7 +3,8 @@
 import numpy as np
 
 from geoknn.columns import Floats, Integers
-from geoknn.neighbors.lanes import LANES, inlined, kernel, load, splat, sqrt, store, where
+from geoknn.neighbors.compiling import inlined, kernel
+from geoknn.neighbors.lanes import LANES, load, splat, sqrt, store, where
 from geoknn.neighbors.ordering import Indices
 from geoknn.neighbors.search import Search, climb, fill_ladder, find
 from geoknn.neighbors.tree import Tree

@@ -10,7 +10,7 @@ import numpy as np
 
 from geoknn.columns import Floats, Integers
 from geoknn.neighbors.blocks import in_blocks
-from geoknn.neighbors.lanes import inlined, kernel
+from geoknn.neighbors.compiling import inlined, kernel
 
 ON_EDGE = 1e-8
 """Degrees, about a millimetre: a place this near an outline is in it, whatever the rounding."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.columns import Floats
+from geoknn.neighbors.compiling import inlined
 from geoknn.neighbors.frontier import MOST_LEAVES, Frontier, cover, new_frontier
 from geoknn.neighbors.geodesy import (
     MAJOR,
@@ -25,7 +26,6 @@ from geoknn.neighbors.lanes import (
     Lanes,
     any_of,
     greatest,
-    inlined,
     least,
     load,
     maximum,

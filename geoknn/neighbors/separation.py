@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from geoknn.columns import Floats, Integers
+from geoknn.neighbors.compiling import CACHE
 
 
 @njit(inline="always")
@@ -18,7 +19,7 @@ def _mean_distance(knots: Floats, area: int, x: float, y: float, z: float) -> fl
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=CACHE, nogil=True, fastmath=True)
 def separations(knots: Floats, groups: Integers, out: Floats) -> None:
     """Fill `out`, (groups, m, m), with the mean distance between each two areas of a group."""
     for group in range(len(groups)):
@@ -32,7 +33,7 @@ def separations(knots: Floats, groups: Integers, out: Floats) -> None:
                 out[group, row, column] = out[group, column, row] = total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=CACHE, nogil=True, fastmath=True)
 def add_weighted_distances(
     knots: Floats,
     groups: Integers,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.columns import Floats, Integers
-from geoknn.neighbors.lanes import kernel
+from geoknn.neighbors.compiling import kernel
 from geoknn.neighbors.ordering import SAME, Indices, spatial_order
 
 _LEAF_SITES_PER_AXIS, _LARGEST_LEAF = (

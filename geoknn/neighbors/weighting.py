@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.columns import Floats
+from geoknn.neighbors.compiling import inlined
 from geoknn.neighbors.lanes import (
     Lanes,
     any_of,
     decay,
-    inlined,
     load,
     maximum,
     raised,

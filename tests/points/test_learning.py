@@ -268,3 +268,26 @@ def test_an_estimate_ignores_which_other_places_are_asked_for(model):
     described = inner.method.describe(inner.space, inner.target.values, rows)
     assert_allclose(inner.adjustment(rows, described), inner.adjustment.shifts[:50], atol=1e-7)
     assert_allclose(model.predict(sales(9, 3)[0])[4], model.predict(sales(9, 3)[0][4:5]))
+
+
+def test_estimates_from_logs_are_right_on_average():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2000, 1))
+    y = np.exp(0.3 * X[:, 0] + random.normal(0, 0.8, 2000))  # the mean of logs is 27% short
+    fitted = GeoKNNRegressor(method="linear", target="log", coordinates=None).fit(X, y)
+    assert fitted.predict(X).mean() == pytest.approx(y.mean(), rel=0.03)
+
+
+def test_a_slope_never_carries_an_estimate_past_a_cap():
+    X = np.random.default_rng(0).uniform(0, 1, (300, 2))
+    model, corner = GeoKNNRegressor(200, method="linear", scales="none", coordinates=None), [[1, 1]]
+    assert model.fit(X, np.minimum(X.sum(axis=1), 1.4)).predict(corner) == 1.4
+    assert model.fit(X, X.sum(axis=1)).predict(corner) > X.sum(axis=1).max()
+
+
+def test_kriging_trusts_heavy_rows_more():
+    places, random = scatter("city", 600, 0), np.random.default_rng(1)
+    truth, spreads = np.sin(40 * places[:, 0]), random.choice([0.05, 1], 600)
+    y, model = truth + random.normal(0, spreads), GeoKNNRegressor(32, method="kriging")
+    plain, weighted = (rmse(model.fit(places, y, w).predict() - truth) for w in (None, spreads**-2))
+    assert weighted < plain / 2
