@@ -3,6 +3,8 @@ BIN := .venv/bin
 
 .PHONY: demo test lint benchmark
 
+# Numba's own cache would miss a pull that changes a kernel called from another file.
+demo: export NUMBA_CACHE_DIR := $(CURDIR)/.numba_cache/$(firstword $(shell cat geoknn/neighbors/*.py | cksum))
 demo: .venv/has-core
 	$(BIN)/geoknn demo
 
