@@ -13,10 +13,11 @@ from geoknn.distance.attributes import Categories
 from geoknn.errors import GeoKNNError, check_choice, notices_once
 from geoknn.places import Coordinates, Places
 from geoknn.points.base import as_targets, spread_over
+from geoknn.points.index import check_neighbour_count
 from geoknn.points.intervals import Calibration, check_level
 from geoknn.points.neighbours import NeighboursEstimator
 from geoknn.points.sampling import Sample
-from geoknn.points.tuning import METHODS, TARGETS, Tuner
+from geoknn.points.tuning import METHODS, MOST_KRIGING_K, TARGETS, Tuner
 
 _CALIBRATING_ROWS = 20_000
 
@@ -101,6 +102,8 @@ class GeoKNNRegressor(RegressorMixin, NeighboursEstimator):
         super().check_options()
         check_choice("method", self.method, METHODS)
         check_choice("target", self.target, TARGETS)
+        if self.method == "kriging" and self.n_neighbors != "auto":
+            check_neighbour_count(self.n_neighbors, "n_neighbors", most=MOST_KRIGING_K)
 
     @notices_once()
     def fit(self, X: Places, y: Any, sample_weight: Any = None) -> Self:

@@ -23,7 +23,7 @@ METHODS = ("auto", "mean", "median", "linear", "kriging")
 TARGETS = ("auto", "identity", "log")
 
 _MEAN_STEPS, _KRIGING_STEPS = 120, 420
-_KRIGING_K = 64
+_KRIGING_K, MOST_KRIGING_K = 64, 256  # its cost grows as the cube of k
 _RIDGES = (1e-3, 0.1, 1.0)
 _FEWEST_TO_ADJUST, _ADJUSTING_ROWS = 200, 20_000
 _TRIAL_ROWS, _TRIAL_K, _TRIAL_EFFORT = 1_500, 24, 0.4
@@ -79,10 +79,11 @@ class Tuner:
         if method != "auto":
             return self._with_best_k(self.sample.space(metric, self.n_jobs), scale, method)
         error, name = self._best_simple_method(metric, scale)
-        kriging = self._krige(scale, learner)
-        if self._error(kriging) < error:
-            return kriging.model
-        del kriging  # The simple model is built again, so that two trees are never held at once.
+        if self.weighting.k <= MOST_KRIGING_K:
+            kriging = self._krige(scale, learner)
+            if self._error(kriging) < error:
+                return kriging.model
+            del kriging  # The simple model is built again, so that one tree is held at a time.
         return self._with_best_k(self.sample.space(metric, self.n_jobs), scale, name)
 
     def optimism(self, model: Model, left_out_misses: Floats) -> float:

@@ -114,6 +114,7 @@ def test_rows_that_lend_nothing_take_no_slot():
         ({}, [1, -1, 1], "negative in row 2"),
         ({}, [0, 0, 0], "zero in every row"),
         ({"n_neighbors": 5}, None, "5.*3"),
+        ({"n_neighbors": 300, "method": "kriging"}, None, "limit of 256"),
         ({"kernel": "gausian"}, None, "Did you mean 'gaussian'"),
         ({"target": "log"}, None, "not positive in row 1"),
         ({"attribute_metric": "cosine"}, None, "fixed scales"),
