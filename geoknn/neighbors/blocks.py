@@ -3,15 +3,15 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from threading import Lock
+from threading import Lock, Thread
 
 from geoknn.errors import GeoKNNError
 
 _BLOCK_SECONDS = 0.02
+_PATIENCE_SECONDS = 0.3
 _most_threads: ContextVar[int | None] = ContextVar("most_threads", default=None)
 
 
@@ -70,11 +70,30 @@ def in_blocks(
             with lock:
                 taken = size
 
-    if threads == 1:
-        take_blocks()
-    elif threads > 1:
-        with ThreadPoolExecutor(threads - 1) as pool:
-            others = [pool.submit(take_blocks) for _ in range(threads - 1)]
-            take_blocks()
-            for other in others:
-                other.result()
+    if threads:
+        _on_threads(take_blocks, threads)
+
+
+def _on_threads(task: Callable[[], None], threads: int) -> None:
+    """Run `task` here and on further threads, and raise what any of them raised."""
+    failures: list[BaseException] = []
+
+    def help_out() -> None:
+        try:
+            task()
+        except BaseException as failure:
+            failures.append(failure)
+
+    helpers = [Thread(target=help_out, daemon=True) for _ in range(threads - 1)]
+    for helper in helpers:
+        helper.start()
+    # An interrupt can leave a lock held that a helper needs, so then the wait is short.
+    patience: float | None = _PATIENCE_SECONDS
+    try:
+        task()
+        patience = None
+    finally:
+        for helper in helpers:
+            helper.join(patience)
+    if failures:
+        raise failures[0]
