@@ -4,7 +4,6 @@ from argparse import Namespace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -17,7 +16,7 @@ from geoknn.cli.report import Report, say, say_written
 from geoknn.errors import GeoKNNError, withheld_notices
 from geoknn.io.writing import write
 from geoknn.points.classifier import GeoKNNClassifier
-from geoknn.points.sampling import shuffled_rows
+from geoknn.points.sampling import random_folds
 
 _MOST_REFITS, _FOLDS = 200, 20
 _MODELS: dict[str, Any] = {
@@ -93,7 +92,7 @@ def _held_out(model: Any, command: PointsCommand, dtype: Any) -> pd.DataFrame:
     count = len(rows) if len(rows) <= _MOST_REFITS else _FOLDS
     if count < len(rows):
         say(f"--model {command.args.model} leaves out a {count}th of the rows at a time.")
-    folds = np.argsort(shuffled_rows(positions, codes * 1.0, weights)) % count
+    folds = random_folds(count, positions, codes * 1.0, weights)
     X, y, parts = command.X.iloc[rows], command.y.iloc[rows], []
     with withheld_notices():
         for test in (folds == fold for fold in range(count)):

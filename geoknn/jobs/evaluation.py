@@ -16,7 +16,7 @@ from geoknn.errors import GeoKNNError, notices_once, notify, withheld_notices
 from geoknn.places import Places
 from geoknn.points.base import PlaceEstimator, as_targets
 from geoknn.points.folds import SpatialKFold
-from geoknn.points.sampling import shuffled_rows
+from geoknn.points.sampling import random_folds
 from geoknn.points.schema import Schema, as_table
 
 Splits = list[tuple[Integers, Integers]]
@@ -108,7 +108,7 @@ def _splits(schema: Schema, X: Any, y: np.ndarray, spatial: SpatialKFold) -> dic
     if len(y) < spatial.n_splits:
         raise GeoKNNError(f"A check needs at least {spatial.n_splits} usable rows, not {len(y)}.")
     positions = schema.read(X)
-    folds = np.argsort(shuffled_rows(positions, y.astype(np.float64))) % spatial.n_splits
+    folds = random_folds(spatial.n_splits, positions, y.astype(np.float64))
     parts = (folds == fold for fold in range(spatial.n_splits))
     splits = {"random": [(np.flatnonzero(~test), np.flatnonzero(test)) for test in parts]}
     if schema.has_places:

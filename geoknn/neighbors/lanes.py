@@ -22,7 +22,6 @@ from geoknn.neighbors.compiling import inlined
 LANES = 8
 
 Lanes: TypeAlias = Any
-Mask: TypeAlias = Any
 
 # Numba passes an intrinsic its first argument itself, which type checkers cannot know.
 intrinsic: Any = extending.intrinsic

@@ -221,22 +221,6 @@ class Sites:
             entries, rows = entries[rows != own[entries]], rows[rows != own[entries]]
         return entries, rows, self.weights[rows] / masses[block.sites[entries]]
 
-    def row_weights(self, positions: Positions, weighting: Weighting) -> "csr_array":
-        """The weight that each place gives each row, as a sparse (n, rows) array."""
-        from scipy.sparse import csr_array
-
-        blocks = [(np.empty(0), _NONE, _NONE)]
-
-        def keep(block: Neighbours) -> None:
-            entries, rows, shares = self.rows_of(block)
-            blocks.append(
-                (block.weights[entries] * shares, block.places[block.owners()[entries]], rows)
-            )
-
-        self.visit(positions, weighting, keep)
-        weights, places, rows = map(np.concatenate, zip(*blocks, strict=True))
-        return csr_array((weights, (places, rows)), shape=(positions.size, len(self.members)))
-
     def _search(self, weighting: Weighting, left_out: bool = False) -> Search:
         smooth = weighting.kernel == "smooth"
         rungs = int(weighting.k) + smooth + left_out

@@ -76,7 +76,7 @@ class Median(Mean):
 class Linear(Mean):
     """A plane through the neighbours by weighted ridge regression, read at the place."""
 
-    ridge: float = 1e-3
+    ridge: float
 
     def terms(self, found: Found) -> Terms:
         caps = found.sites.tree.caps

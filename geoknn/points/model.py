@@ -84,6 +84,8 @@ def plausible_range(y: Floats) -> tuple[float, float]:
     piled = max(_PILE_UP * len(y), 4)
     floor = low if (y == low).sum() > piled else low - (high - low) / 2
     ceiling = high if (y == high).sum() > piled else high + (high - low) / 2
-    return max(floor, low / 2) if low >= 0 else floor, min(
-        ceiling, high / 2
-    ) if high <= 0 else ceiling
+    if low >= 0:
+        floor = max(floor, low / 2)
+    if high <= 0:
+        ceiling = min(ceiling, high / 2)
+    return floor, ceiling

@@ -82,9 +82,8 @@ class NeighboursEstimator(PlaceEstimator):
         """The values of k to compare, and the rows to compare them on."""
         self._check_fitted()
         ks = {k for k in K_CHOICES if k <= most} | {self.n_neighbors_}
-        return sorted(k for k in ks if k < len(self.training_.rows)), self._sample.judges[
-            :JUDGING_ROWS
-        ]
+        possible = sorted(k for k in ks if k < len(self.training_.rows))
+        return possible, self._sample.judges[:JUDGING_ROWS]
 
     def _ask_or_leave_out(self, X: Places | None) -> tuple[Asked, Flags]:
         """What to search for, and which rows of X it covers. None means the X that was fitted."""

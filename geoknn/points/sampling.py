@@ -35,6 +35,11 @@ def shuffled_rows(positions: Positions, *columns: Floats) -> Integers:
     return np.argsort(blend, kind="stable")[random.permutation(positions.size)]
 
 
+def random_folds(count: int, positions: Positions, *columns: Floats) -> Integers:
+    """Each row's fold, dealt in turn from `shuffled_rows`."""
+    return np.argsort(shuffled_rows(positions, *columns)) % count
+
+
 class Sample:
     """The training rows in a canonical shuffle, whose head is a sample of any size."""
 

@@ -78,13 +78,15 @@ class Tuner:
         metric = learner.metric()
         if method != "auto":
             return self._with_best_k(self.sample.space(metric, self.n_jobs), scale, method)
-        error, name = self._best_simple_method(metric, scale)
+        error, simple, factor = self._best_simple_method(metric, scale)
         if self.weighting.k <= MOST_KRIGING_K:
             kriging = self._krige(scale, learner)
             if self._error(kriging) < error:
                 return kriging.model
-            del kriging  # The simple model is built again, so that one tree is held at a time.
-        return self._with_best_k(self.sample.space(metric, self.n_jobs), scale, name)
+            del kriging  # The simple model's tree is built again, so that one is held at a time.
+        return Model(
+            self.sample.space(metric, self.n_jobs), scale, simple, self.bounds, factor=factor
+        )
 
     def optimism(self, model: Model, left_out_misses: Floats) -> float:
         """How many times larger true errors are than these leave-one-out ones.
@@ -119,15 +121,12 @@ class Tuner:
         )
         return logs < plain
 
-    def _best_simple_method(self, metric: Metric, scale: Target) -> tuple[float, str]:
-        """The error of the mean or of the plane, whichever is less, and its name."""
+    def _best_simple_method(self, metric: Metric, scale: Target) -> tuple[float, Mean, float]:
+        """The better of the mean and the plane, without its tree: its error, method and factor."""
         space = self.sample.space(metric, self.n_jobs)
-        errors = {
-            n: self._error(self._judged(self._with_best_k(space, scale, n)))
-            for n in ("mean", "linear")
-        }
-        name = min(errors, key=errors.__getitem__)
-        return errors[name], name
+        tuned = (self._judged(self._with_best_k(space, scale, name)) for name in ("mean", "linear"))
+        best = min(tuned, key=self._error)
+        return self._error(best), best.model.method, best.model.factor
 
     def _on(self, rows: Integers, k: int, effort: float) -> "Tuner":
         """A tuner with the same options, for some of the rows."""
