@@ -1,8 +1,10 @@
 """Estimates from location and attributes, beside LightGBM.
 
-    python -m benchmarks.prices [accuracy] [methods] [intervals] [dirty] [categories] [scale]
+    python -m benchmarks.prices [accuracy] [methods] [intervals] [dirty] [later] [categories]
+                                [scale]
 
-Every table uses a fifth of the rows as the test, which played no part in choosing the defaults.
+Every table tests on a fifth of the rows, or on later sales, which played no part in choosing the
+defaults.
 """
 
 import time
@@ -163,6 +165,33 @@ def dirty():
     show([*header, "Lowest estimate"], (row(name, *case) for name, case in cases.items()))
 
 
+def later_sales(name):
+    """The last 182 days are the test."""
+    X = pd.read_parquet(data_folder() / "sales" / f"{name}.parquet")
+    y = X.pop("price").astype(float)
+    is_later = X.date > X.date.max() - pd.Timedelta(days=182)
+    return X[~is_later], X[is_later], y[~is_later], y[is_later]
+
+
+def later():
+    def in_numbers(X):
+        X = X.assign(date=(X.date - pd.Timestamp(0)).dt.days)
+        return X.astype(dict.fromkeys(X.select_dtypes("string").columns, "category"))
+
+    def row(name, X, test_X, y, test_y):
+        truth = np.asarray(test_y)
+        estimates, low, high = geoknn.GeoKNNRegressor().fit(X, y).predict_with_interval(test_X).T
+        peer = np.exp(lightgbm().fit(in_numbers(X), np.log(y)).predict(in_numbers(test_X)))
+        errors = (f"{rmse(np.log(truth), np.log(each)):.4f}" for each in (estimates, peer))
+        ratios = (f"{np.median(each / truth):.3f}" for each in (estimates, peer))
+        return name, *errors, *ratios, f"{np.mean((low <= truth) & (truth <= high)):.1%}"
+
+    cases = {"Seattle, rising": "seattle", "Paris 2020-2024, falling": "paris_2020_2024"}
+    header = ["Later sales", "Log RMSE", "LightGBM's", "Median ratio", "LightGBM's"]
+    rows = (row(name, *later_sales(file)) for name, file in cases.items())
+    show([*header, "90% intervals cover"], rows)
+
+
 def categories():
     X, test_X, y, test_y = priced("diamonds")
     one_hot = (pd.get_dummies(part, columns=["clarity"]) for part in (X, test_X))
@@ -214,4 +243,4 @@ def scale():
 
 
 if __name__ == "__main__":
-    run_parts(accuracy, methods, intervals, dirty, categories, scale)
+    run_parts(accuracy, methods, intervals, dirty, later, categories, scale)

@@ -19,3 +19,17 @@ def sales(count, seed):
 
 def rmse(errors):
     return np.sqrt(np.mean(errors**2))
+
+
+def market(dates):
+    """Prices rise by a tenth a year, and are 5% higher in summer than in winter."""
+    years = (dates - pd.Timestamp("2020-01-01")) / pd.Timedelta(days=365.25)
+    return np.exp(0.1 * years - 0.025 * np.cos(2 * np.pi * years))
+
+
+def dated_sales(count, seed, start="2020-01-01", days=1096):
+    """Sales in that market, in which larger homes happen to be sold later."""
+    X, y = sales(count, seed)
+    lateness = X["size"].rank(pct=True) / 2 + np.random.default_rng(seed + 9).random(count)
+    X["date"] = pd.Timestamp(start) + pd.to_timedelta((lateness.rank() - 1) * days // count, "D")
+    return X, y * market(X["date"])

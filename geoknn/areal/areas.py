@@ -7,7 +7,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from geoknn.areal.polygons import Overlaps, edges_of, polygons_in, spread_over, square_metres
+from geoknn.areal.polygons import Overlaps, polygons_in, spread_over
 from geoknn.areal.support import Support
 from geoknn.arrays import Flags, Floats, Integers, ratio, sums_by
 from geoknn.base import Footprint
@@ -15,8 +15,9 @@ from geoknn.errors import GeoKNNError
 from geoknn.geometry.crs import METRES_PER_DEGREE
 from geoknn.geometry.places import points_inside
 from geoknn.geometry.polygons import is_polygon, repaired
-from geoknn.neighbors._kernels import polygons
+from geoknn.geometry.strays import in_bulk
 from geoknn.neighbors.index import NeighborIndex
+from geoknn.neighbors.polygons import PolygonIndex, edges_of, square_metres
 from geoknn.neighbors.positions import Positions
 from geoknn.validation import refuse_rows
 
@@ -43,15 +44,14 @@ class PolygonAreas:
 
     def __init__(self, shapes: np.ndarray, max_distance: float | None) -> None:
         self.shapes = shapes
-        edges = edges_of(shapes)
-        self.square_metres = square_metres(edges)
         rows = np.flatnonzero(~shapely.is_empty(shapes))
         if not len(rows):
             raise GeoKNNError("None of the areas has a surface. Check their outlines.")
+        self._index = PolygonIndex(shapes)
+        self._refuse_copies()
+        self.square_metres = self._index.square_metres
         self.width = float(np.median(self.square_metres[rows]) ** 0.5)
         self.max_distance = self.width if max_distance is None else max_distance
-        self._priority = self._by_priority(rows)
-        self._index = polygons.index_polygons(edges, self._priority)
         affordable = (count for count in LATTICES if count * len(rows) <= _MOST_POINTS)
         self.points = self.spread(next(affordable, LATTICES[-1]))
         self.placed: Flags = self.points.totals(len(shapes)) > 0
@@ -72,12 +72,12 @@ class PolygonAreas:
     def uncovered(self) -> Uncovered:
         """The areas less what smaller ones cover, wherever that costs one of them a point."""
         shapes, metres = self.shapes.copy(), self.square_metres.copy()
-        ranked = self.shapes[self._priority]
+        ranked = self.shapes[self._index.priority]
         points = self.points.totals(len(shapes))
         tree = shapely.STRtree(ranked)
-        for rank in np.flatnonzero(points[self._priority] < points.max()):
+        for rank in np.flatnonzero(points[self._index.priority] < points.max()):
             near = tree.query(ranked[rank])
-            shapes[self._priority[rank]] -= shapely.union_all(ranked[near[near < rank]])
+            shapes[self._index.priority[rank]] -= shapely.union_all(ranked[near[near < rank]])
         cut = points < points.max()
         metres[cut] = square_metres(edges_of(shapes[cut]))
         return Uncovered(shapes, metres)
@@ -89,7 +89,7 @@ class PolygonAreas:
 
     def locate(self, lon: Floats, lat: Floats) -> Integers:
         """The row of the area that holds each place, or -1."""
-        return polygons.locate(self._index, lon, lat)
+        return self._index.locate(lon, lat)
 
     def near(self, lon: Floats, lat: Floats) -> Integers:
         """For places in no area, the row of the nearest within `max_distance`, or -1."""
@@ -108,20 +108,14 @@ class PolygonAreas:
         """The values as they are, since no two polygons are the same."""
         return values
 
-    def _by_priority(self, rows: Integers) -> Integers:
-        """Smallest first. Rounded, so that equal squares are ranked alike in any CRS."""
-        shapes = self.shapes[rows]
-        centres = shapely.get_coordinates(shapely.centroid(shapes)).round(7)
-        keys = np.c_[centres, np.log(self.square_metres[rows].clip(1e-9)).round(5)]
-        order = np.lexsort(keys.T)
-        for i in np.flatnonzero((keys[order[1:]] == keys[order[:-1]]).all(axis=1)):
-            if shapely.equals(*shapes[order[i : i + 2]]):
-                first, second = rows[order[i : i + 2]] + 1
+    def _refuse_copies(self) -> None:
+        for pair in self._index.tied:
+            if shapely.equals(*self.shapes[pair]):
+                first, second = pair + 1
                 raise GeoKNNError(
                     f"The areas in rows {first} and {second} have the same outline. Keep one row "
                     "for each area, with a column for each year or group."
                 )
-        return rows[order]
 
     @cached_property
     def _border(self) -> tuple[NeighborIndex, Integers]:
@@ -154,7 +148,8 @@ class PointAreas:
         self._index = NeighborIndex(distinct)
         if max_distance is None:
             # Points are far apart where areas are large, so the widest gaps set the reach.
-            gaps = self._index.nearest(distinct, min(4, len(first)))[0][:, -1]
+            bulk = distinct.take(in_bulk(distinct.lon, distinct.lat))
+            gaps = self._index.nearest(bulk, min(4, bulk.size))[0][:, -1]
             max_distance = float(np.quantile(gaps, 0.999)) or np.inf
         self.max_distance = max_distance
 

@@ -15,7 +15,7 @@ import shapely
 from geoknn.areal.addresses import Addresses, columns_of
 from geoknn.areal.areas import Areas, PolygonAreas
 from geoknn.areal.centroids import CentroidSurface
-from geoknn.areal.polygons import Overlaps, edges_of, polygons_in, spread_over, square_metres
+from geoknn.areal.polygons import Overlaps, polygons_in, spread_over
 from geoknn.areal.pycnophylactic import PycnophylacticSurface
 from geoknn.areal.shrinkage import shrunk
 from geoknn.arrays import Floats, Integers, ratio, sums_by
@@ -23,6 +23,7 @@ from geoknn.columns import as_list
 from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.geometry.places import Places, points_inside
 from geoknn.geometry.polygons import only_polygons
+from geoknn.neighbors.polygons import edges_of, square_metres
 from geoknn.neighbors.positions import Positions
 from geoknn.validation import refuse_rows
 

@@ -28,8 +28,16 @@ from geoknn.base import (
 )
 from geoknn.columns import as_list, has_column
 from geoknn.errors import GeoKNNError, Option, notify, sample_of, withheld_notices
-from geoknn.geometry.places import Coordinates, Places, coordinates_in, geometries_of, lonlat
+from geoknn.geometry.places import (
+    Coordinates,
+    Places,
+    coordinates_in,
+    crs_of,
+    geometries_of,
+    lonlat,
+)
 from geoknn.geometry.polygons import is_polygon, repaired
+from geoknn.geometry.strays import FailedGeocodes
 from geoknn.neighbors.positions import Positions
 from geoknn.validation import (
     as_numbers,
@@ -348,7 +356,8 @@ class AreaModel(SpatialModel):
         shapes = geometries_of(areas, self.crs)
         if shapes is None or not is_polygon(shapes).any():
             points = self._positions(areas)
-            return PointAreas(points.lon, points.lat, reach)
+            failures = FailedGeocodes(points.lon, points.lat, crs_of(areas, self.crs))
+            return PointAreas(*failures.removed(points.lon, points.lat), reach)
         return PolygonAreas.of(shapes, reach)
 
     def _check_inputs(

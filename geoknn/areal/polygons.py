@@ -1,4 +1,4 @@
-"""Measuring WGS84 polygons, spreading points over them, and finding what lies in them."""
+"""Spreading points over WGS84 polygons, and finding what lies in them."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,10 @@ import shapely
 from geoknn.areal.support import Support
 from geoknn.arrays import Floats, Integers, ratio, sums_by
 from geoknn.geometry.antimeridian import both_ways_round
-from geoknn.geometry.crs import METRES_PER_DEGREE
 from geoknn.geometry.polygons import only_polygons
 from geoknn.neighbors._kernels.polygons import Edges, lattice
+from geoknn.neighbors.polygons import edges_of, square_metres
 
-_BLOCK = 2048  # polygons at a time, since each step of taking them apart copies every vertex
 _SLIVER = 1e-9  # an overlap of this share of a polygon is only rounding
 
 
@@ -42,21 +41,6 @@ class Overlaps(NamedTuple):
         return np.where(np.bincount(self.zone[known], minlength=self.zones) > 0, sums, np.nan)
 
 
-def edges_of(shapes: np.ndarray) -> Edges:
-    """The edges of valid polygons."""
-    ends = [np.empty((0, 4))]
-    counts = [np.zeros(1, np.int64)]
-    for first in range(0, len(shapes), _BLOCK):
-        block = shapely.orient_polygons(shapes[first : first + _BLOCK])
-        parts, owner = shapely.get_parts(block, return_index=True)
-        rings, part = shapely.get_rings(parts, return_index=True)
-        vertices, ring = shapely.get_coordinates(rings, return_index=True)
-        start = np.flatnonzero(ring[1:] == ring[:-1])
-        ends.append(np.c_[vertices[start], vertices[start + 1]])
-        counts.append(np.bincount(owner[part[ring[start]]], minlength=len(block)))
-    return Edges(np.vstack(ends), np.cumsum(np.hstack(counts)), shapely.bounds(shapes))
-
-
 def spread_over(edges: Edges, count: int = 89) -> Support:
     """Evenly spread points of equal weight inside each polygon that is not empty.
 
@@ -65,13 +49,6 @@ def spread_over(edges: Edges, count: int = 89) -> Support:
     lon, lat = lattice(edges, count)
     inside = np.isfinite(lon)
     return Support(inside.nonzero()[0].copy(), lon[inside], lat[inside], np.ones(inside.sum()))
-
-
-def square_metres(edges: Edges) -> Floats:
-    """The surface of polygons, on a sphere. Pieces of a polygon add up to exactly its own."""
-    lon0, lat0, lon1, lat1 = edges.ends.T
-    mean_sine = np.sin(np.radians(lat0 + lat1) / 2) * np.sinc((lat1 - lat0) / 360)
-    return np.degrees(edges.sums((lon0 - lon1) * mean_sine)) * METRES_PER_DEGREE**2
 
 
 def polygons_in(zones: np.ndarray, shapes: np.ndarray) -> Overlaps:

@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
 
 from geoknn.arrays import Floats, Integers, unmasked
 from geoknn.base import Band, entry_point
+from geoknn.classification.polygons import LabelledPolygons
 from geoknn.errors import GeoKNNError
 from geoknn.features.schema import as_targets
-from geoknn.geometry.places import Places
+from geoknn.geometry.places import Places, geometries_of
+from geoknn.geometry.polygons import is_polygon, repaired
 from geoknn.neighbors.index import Query
+from geoknn.neighbors.polygons import PolygonIndex
 from geoknn.points.domain import TOO_FAR
 from geoknn.points.estimator import PointEstimator
 
@@ -45,7 +49,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         ['a']
         """
         query, status = self._query(X)
-        codes, _ = self._winners(query, with_probability=False)
+        codes, _ = self._labelled(query, with_probability=False)
         del query  # its memory then serves for the labels
         return unmasked(status < TOO_FAR, self.classes_.take(codes), None)
 
@@ -71,7 +75,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         >>> model.predict_proba([[1, 1]]).round(2)
         array([[0.67, 0.33]])
         """
-        return self._for_each_row(X, self._probabilities)
+        return self._for_each_row(X, self._shares_of_labels)
 
     @entry_point
     def predict_with_probability(self, X: Places | None = None) -> tuple[np.ndarray, Floats]:
@@ -99,12 +103,14 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         (['a'], array([0.67]))
         """
         query, status = self._query(X)
-        codes, probabilities = self._winners(query)
+        codes, probabilities = self._labelled(query)
         mask = status < TOO_FAR
         return unmasked(mask, self.classes_.take(codes), None), unmasked(mask, probabilities)
 
     @entry_point
-    def predict_frame(self, X: Places | None = None, interval: float | None = None) -> pd.DataFrame:
+    def predict_frame(
+        self, X: Places | None = None, interval: float | None = None, *, leave_out: Any = None
+    ) -> pd.DataFrame:
         """Label each place, and say how far to trust it.
 
         Parameters
@@ -114,6 +120,9 @@ class PointClassifier(ClassifierMixin, PointEstimator):
             rows, each left out of its own vote.
         interval : None
             A label has no interval.
+        leave_out : array-like of shape (n,), optional
+            For each row of X, a row of the fitted X to leave out with its group, or -1. See
+            `find_rows`. For `GeoKNNClassifier` alone.
 
         Returns
         -------
@@ -130,8 +139,8 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         0        a     ok         0.67
         """
         self._check_no_interval(interval)
-        query, status = self._query(X)
-        codes, probabilities = self._winners(query)
+        query, status = self._query(X, leave_out)
+        codes, probabilities = self._labelled(query)
         mask = status < TOO_FAR
         # A nullable type, so that a place with no label does not turn whole numbers into floats.
         classes = pd.Series(self.classes_).convert_dtypes().array
@@ -179,7 +188,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
     def _as_targets(self, y: Any) -> np.ndarray:
         return as_targets(y)
 
-    def _fit(self) -> list[Band]:
+    def _fit(self, X: Places) -> list[Band]:
         codes, classes = pd.factorize(self.training_.targets, sort=True)
         if classes.dtype == object:
             classes = pd.Index(classes).infer_objects().to_numpy()
@@ -192,7 +201,36 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         self.classes_ = classes
         self.training_ = replace(self.training_, targets=codes)
         self._fit_classes()
+        shapes = None if self.coordinates is None else geometries_of(X, self.crs)
+        self._polygons = None
+        if shapes is not None and is_polygon(shapes).any():
+            polygons = repaired(shapes.iloc[self.training_.rows])
+            if not shapely.is_empty(polygons).all():
+                self._polygons = LabelledPolygons(polygons, self.training_)
         return [Band("label", labels=list(map(str, classes))), Band("probability")]
 
+    def _covered(self) -> PolygonIndex | None:
+        return self._polygons.index if self._polygons else None
+
+    def _labelled(self, query: Query, with_probability: bool = True) -> tuple[Integers, Floats]:
+        """`_winners`, except that a place in a labelled polygon surely has that label."""
+        codes, probabilities = self._winners(query, with_probability)
+        if self._polygons:
+            rows = self._polygons.holders(query)
+            codes = np.where(rows < 0, codes, self.training_.targets[rows])
+            probabilities = (
+                np.where(rows < 0, probabilities, 1) if with_probability else probabilities
+            )
+        return codes, probabilities
+
+    def _shares_of_labels(self, query: Query) -> Floats:
+        """`_probabilities`, with the same exception."""
+        shares = self._probabilities(query)
+        if self._polygons:
+            rows = self._polygons.holders(query)
+            shares[rows >= 0] = 0
+            shares[rows >= 0, self.training_.targets[rows[rows >= 0]]] = 1
+        return shares
+
     def _predict_bands(self, query: Query) -> Floats:
-        return np.column_stack(self._winners(query))
+        return np.column_stack(self._labelled(query))

@@ -1,5 +1,7 @@
 """A label at any place, by the weighted vote of the rows nearest to it."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, vstack
@@ -15,6 +17,7 @@ from geoknn.metric.objectives import SoftMeanError
 from geoknn.neighbors._kernels.voting import winning_classes
 from geoknn.neighbors.index import NeighborBlock, Query
 from geoknn.neighbors.sites import RowValues, Sites
+from geoknn.points.comparables import list_neighbors
 from geoknn.points.knn import K_CHOICES, VALIDATION_ROWS, KNNEstimator, best_k
 
 _ENCODING_CLASSES = 3  # each adds an axis for every categorical column, and axes slow the search
@@ -80,19 +83,23 @@ class GeoKNNClassifier(PointClassifier, KNNEstimator):
     """
 
     @entry_point
-    def explain(self, X: Places | None = None) -> pd.DataFrame:
+    def explain(self, X: Places | None = None, *, leave_out: Any = None) -> pd.DataFrame:
         """List the voters for each place, nearest first.
 
         Parameters
         ----------
         X : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
             The places, with their attributes. By default the fitted rows, each without itself.
+        leave_out : array-like of shape (n,), optional
+            For each row of X, a row of the fitted X to leave out with its group, or -1. See
+            `find_rows`.
 
         Returns
         -------
         DataFrame
             `place` and `row` (positions in X and in the fitted X), `metres`, the mixed `distance`,
-            `weight` and `label`. A label's weights sum to its probability.
+            `weight` and `label`. A label's weights sum to its probability. A place in a labelled
+            polygon has that one voter.
 
         Examples
         --------
@@ -102,19 +109,27 @@ class GeoKNNClassifier(PointClassifier, KNNEstimator):
         0    0     0.5     a
         1    1     0.5     b
         """
-        query, status = self._query(X)
-        table = self._comparables(query, lambda block: (block.weight, 0.0)).drop(columns="trend")
+        query, status = self._query(X, leave_out)
+        table, _ = list_neighbors(self._index, query, self._weighting, lambda b: b.weight[:, None])
+        if self._polygons:
+            rows = self._polygons.holders(query)
+            held = pd.DataFrame({"row": rows, "metres": 0.0, "distance": 0.0, "weight": 1.0})
+            held = held[rows >= 0].reset_index(names="place")
+            table = pd.concat([table[rows[table["place"]] < 0], held])
+            table = table.sort_values("place", kind="stable", ignore_index=True)
         table["label"] = self.classes_[self.training_.targets[table["row"]]]
         return self._renumbered(table, status)
 
     def _fit_classes(self) -> None:
+        self._group_repeats()
         weighting = self._given_weighting()
         index = MetricIndex(self.training_, self._given_metric() or self._learned_metric())
         self._labels = RowValues(self.training_.targets)
         self._keep(index, weighting)
         if not weighting.k:
             rows = self.training_.validation_rows[:VALIDATION_ROWS]
-            k = best_k(lambda k: self._brier_score(rows, k), K_CHOICES, len(self.training_))
+            most = self.training_.fewest_others
+            k = best_k(lambda k: self._brier_score(rows, k), K_CHOICES, most)
             self._keep(index, weighting._replace(k=k))
 
     def _learned_metric(self) -> Metric:
@@ -123,7 +138,7 @@ class GeoKNNClassifier(PointClassifier, KNNEstimator):
         # The last class says nothing that the others do not.
         encoding = commonest[: np.clip(len(self.classes_) - 1, 1, _ENCODING_CLASSES)]
         learner = Learner(self.training_, (labels[:, None] == encoding).astype(np.float64))
-        if len(labels) >= FEWEST_TO_LEARN:
+        if self.training_.group_count >= FEWEST_TO_LEARN:
             learner.descend(SoftMeanError(labels=True), labels, _STEPS)
         return learner.metric()
 

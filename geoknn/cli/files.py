@@ -166,4 +166,9 @@ class Files:
 
             check_raster(args.cell_size, args.raster_crs)
             kinds["raster"] = RASTER_EXTENSIONS
-        return [(getattr(args, name), kinds[name]) for name in used(args, *kinds)]
+        outputs = [(getattr(args, name), kinds[name]) for name in used(args, *kinds)]
+        if used(args, "index"):
+            from geoknn.maps.plots import PLOT_EXTENSIONS
+
+            outputs += [(path, [*TABLE_EXTENSIONS, *PLOT_EXTENSIONS]) for path in args.index]
+        return outputs

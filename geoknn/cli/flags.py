@@ -18,9 +18,12 @@ _NEEDS = (
     ("scheduler", ["output"]),
     ("region_units", ["regions", "map"]),
     ("min_area", ["regions", "map"]),
+    ("top", ["explain"]),
+    ("period", ["index"]),
+    ("as_of", ["output", "map", "explain"]),
 )
 REGION_FLAGS = ("regions", "region_units", "min_area")
-_RESULTS = ("output", "map", "check", "explain", "raster", "regions", "plot")
+_RESULTS = ("output", "map", "check", "explain", "raster", "regions", "plot", "index")
 
 
 def flag(name: str) -> str:

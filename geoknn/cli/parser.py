@@ -9,10 +9,18 @@ from functools import partial
 from typing import Any, NoReturn
 
 from geoknn import __version__
-from geoknn.cli.values import category, names, number_or_word, numbers_or_word, pairs_or_word
+from geoknn.cli.values import (
+    category,
+    iso_date,
+    names,
+    number_or_word,
+    numbers_or_word,
+    pairs_or_word,
+)
 from geoknn.errors import GeoKNNError, suggestion
 
 MODELS = ("knn", "centroid", "gnb", "lda", "qda", "kde")
+PERIODS = ("month", "quarter", "year")
 READING = {
     "coordinates": ("A,B", "the east and north columns, a WKT column, or none"),
     "crs": ("CRS", "such as EPSG:2154, where the file does not say"),
@@ -114,6 +122,13 @@ def _predict(parser: ArgumentParser) -> None:
     add("--outliers", metavar="WORD", help="auto sets typos and nominal prices aside; or keep")
     add = _point_results(parser)
     add("--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9")
+    add("--top", type=int, metavar="N", help="in --explain, list the heaviest N as for a report")
+    add = parser.add_argument_group("time, with a date among the attributes").add_argument
+    add("--as-of", type=iso_date, metavar="DATE", help="value every place on this day: 2025-06-30")
+    add(
+        "--index", action="append", metavar="FILE", help="write a price index, as a table or a plot"
+    )
+    add("--period", choices=PERIODS, metavar="WORD", help="of the index: " + ", ".join(PERIODS))
     _maps(parser)
     _reading(parser)
 
@@ -137,7 +152,7 @@ def _points(parser: ArgumentParser, target: str, about: str) -> Any:
     add(target, required=True, dest="column", metavar="COL", help=about)
     add("--attributes", type=names, default=[], metavar="A,B", help="by default, location alone")
     add("--weight", metavar="COL", help="each row's weight")
-    add("--id", metavar="COL", help="names rows in --explain")
+    add("--id", metavar="COL", help="rows that share it are one sale; names them in --explain")
     add = _keywords(parser, "method")
     _search(add)
     add("--kernel", metavar="WORD", help="smooth, uniform, distance or gaussian")

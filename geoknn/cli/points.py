@@ -11,14 +11,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from geoknn.cli.estimates import Estimates
 from geoknn.cli.files import Files
 from geoknn.cli.flags import REGION_FLAGS, flag, used
 from geoknn.cli.parser import given
 from geoknn.cli.report import Report, say, say_written
 from geoknn.columns import find_column, folded
-from geoknn.errors import GeoKNNError, notify
+from geoknn.errors import GeoKNNError
 from geoknn.export.streaming import ColumnJob, batches_of
-from geoknn.geometry.places import lonlat
+from geoknn.io.dialect.parser import ANY_NUMBERS
 from geoknn.io.reading import Source
 from geoknn.io.tables import from_frame
 from geoknn.io.writing import write_batches
@@ -29,7 +30,10 @@ KEYWORDS = (
 )
 _EXPLAINED_AT_ONCE = 10_000  # places, each of which gives k rows
 _BAR = 30  # letters in the longest bar of the chart of errors
-_SAME_PLACE = 1e-6  # degrees: the rounding of a file with six decimals
+_FOLDS = {
+    "later": "later: each from earlier dates",
+    "spatial": "spatial: whole blocks, with a buffer",
+}
 
 
 def keywords_of(args: Namespace) -> dict[str, Any]:
@@ -60,18 +64,21 @@ class PointsCommand:
             self.at = self._places_to_estimate()
             self.leaves_out = self.at is self.files.main
             new = [f"{self.y.name}_{column}" for column in ("estimate", "status", *more_columns)]
-            self.files.check_results(self.at, new, self.types, self.has_places)
-            self._notice_a_copy()
+            self._choose_columns_of_at()
+            self.files.check_results(self.at, new, self.at_types, self.has_places)
             self.folds = self._folds() if args.check else None
             self.look = vars(self.files.map_options) if args.map else {}
 
     def fit(self, model: Any) -> None:
         """Fit, and say what was chosen."""
         with self.report.step():
-            self._with_columns(model).fit(self.X, self.y, self.weights)
+            self._with_columns(model).fit(self.X, self.y, self.weights, self.ids)
         chosen = {"k": "n_neighbors_", "method": "method_", "target": "target_"}
         found = [f"{name} {vars(model)[key]}" for name, key in chosen.items() if key in vars(model)]
-        say(", ".join([f"fitted {model.n_samples_fit_:,} rows", *found]) + ".")
+        rows = f"{model.n_samples_fit_:,} rows"
+        if (groups := model.training_.group_count) < model.n_samples_fit_:
+            rows += f" in {groups:,} groups"
+        say(", ".join([f"fitted {rows}", *found]) + ".")
         if self.leaves_out and used(self.args, "output", "explain"):
             say("each fitted row is estimated without its own value (leave-one-out).")
 
@@ -79,12 +86,9 @@ class PointsCommand:
         """Write whichever of the raster, the rows and the comparables were asked for."""
         self.files.write_raster(model)
         if self.args.output:
-            predict = partial(model.predict_frame, interval=interval)
-            if self.leaves_out:
-                with self.report.step():
-                    predict = partial(_rows_of, self._left_out(model, interval))
-            compute = partial(_prefixed, f"{self.y.name}_", predict)
-            job = ColumnJob(compute, self.types, self.has_places, [f"{self.y.name}_estimate"])
+            estimates = self._estimates(model, interval)
+            compute = partial(_prefixed, f"{self.y.name}_", estimates.frame)
+            job = ColumnJob(compute, self.at_types, self.has_places, [f"{self.y.name}_estimate"])
             self.files.write_results(self.at, job)
         if self.args.explain:
             with self.report.step():
@@ -93,7 +97,13 @@ class PointsCommand:
 
     def write_map(self, draw: Callable[..., Any], model: Any) -> None:
         """Draw the known places and those to estimate, with one of the library's map functions."""
-        at = None if self.leaves_out else self.files.mapped_places(self.at, self.types)
+        at = None
+        if not self.leaves_out or used(self.args, "as_of"):
+            at = self.files.mapped_places(self.at, self.at_types)
+        if at is not None and self.args.command == "predict":
+            with self.report.step():
+                at, rows = self._estimates(model).asked(at)
+            draw = partial(draw, leave_out=rows)
         self.files.write_map(lambda: draw(model, self.X, self.y, at, **self.look))
 
     def check(self, models: dict[str, Any], knn: Any) -> None:
@@ -111,8 +121,10 @@ class PointsCommand:
 
         with self.report.step():
             models = {name: self._with_columns(model) for name, model in models.items()}
-            table = evaluate(models, self.X, self.y, self.weights, spatial_folds=self.folds)
-        self.report.table("Errors on held-out rows (spatial: whole blocks, with a buffer)", table)
+            table = evaluate(
+                models, self.X, self.y, self.weights, groups=self.ids, spatial_folds=self.folds
+            )
+        _show_errors(self.report, table)
         self.report.table("Leave-one-out error for each k", _with_bars(by_k))
         if self.types:
             self.report.table("What attributes are worth", knn.feature_scales_.reset_index())
@@ -122,13 +134,15 @@ class PointsCommand:
         coordinates = "auto" if self.has_places else None
         return model.set_params(attributes=list(self.types), coordinates=coordinates)
 
-    def _left_out(self, model: Any, interval: float | None) -> pd.DataFrame:
-        """The results for the fitted rows, each without its own value."""
-        if getattr(self.args, "model", "knn") == "knn":
-            return model.predict_frame(None, interval)
-        from geoknn.model_selection.evaluation import left_out_frame
+    def _estimates(self, model: Any, interval: float | None = None) -> Estimates:
+        refitted = None
+        if getattr(self.args, "model", "knn") != "knn" and (self.leaves_out or self.known_by):
+            from geoknn.model_selection.evaluation import left_out_frame
 
-        return left_out_frame(model, self.X, self.y)
+            refitted = partial(left_out_frame, model, self.X, self.y)
+        as_of = getattr(self.args, "as_of", None)
+        known = self.known_by.get("value"), self.known_by.get("id")
+        return Estimates(model, *known, self.leaves_out, as_of, interval, refitted)
 
     def _check_flags(self) -> None:
         args = self.args
@@ -166,8 +180,13 @@ class PointsCommand:
             column = main.column(name, strict=folded(name) not in categorical)
             self.X[column.name] = column
             self.types[column.name] = column.dtype
-        if args.id:
-            main.find(args.id)
+        self.ids = main.labels(args.id) if args.id else None
+        if not self._dates and (timed := used(args, "as_of", "index")):
+            raise GeoKNNError(f"{flag(timed[0])} needs a column of dates among the --attributes.")
+
+    @property
+    def _dates(self) -> list[Any]:
+        return [name for name, dtype in self.types.items() if dtype.kind == "M"]
 
     def _places_to_estimate(self) -> Source:
         """The fitted file itself, unless --at names other places."""
@@ -180,28 +199,33 @@ class PointsCommand:
         other_columns = at.coordinates != "auto" and at.locator.columns != main.locator.columns
         return at if other_layer or other_columns else main
 
-    def _notice_a_copy(self) -> None:
-        at = self.at
-        if self.leaves_out or self.files.at_is_folder or not self.has_places:
-            return
-        if at.storage.row_count == len(self.X) and at.has(self.args.column):
-            same = np.allclose(lonlat(at.places()), lonlat(self.X), 0, _SAME_PLACE, equal_nan=True)
-            notify(
-                f"{at.label} holds the fitted places, so each estimate draws on the row's own "
-                "value. For leave-one-out estimates, leave out --at.",
-                int(same),
-            )
+    def _choose_columns_of_at(self) -> None:
+        """Its attributes, of which a date may be absent, and what would show a fitted row in it."""
+        at = self.files.sample(self.at)
+        absent = [name for name in self._dates if not at.has(name)]
+        self.at_types = {name: dtype for name, dtype in self.types.items() if name not in absent}
+        self.known_by = {}
+        is_text = self.args.command == "label" and self.y.dtype.kind != "b"
+        for role, column, dtype in (
+            ("value", self.y, "str" if is_text else ANY_NUMBERS),
+            ("id", self.ids, "str"),
+        ):
+            if column is not None and not self.leaves_out and at.has(column.name):
+                self.known_by[role] = column.name
+                self.at_types.setdefault(column.name, dtype)
 
     def _comparables(self, model: Any) -> Iterator[pa.Table]:
         known_ids = self._ids(self.files.main.storage.whole(), 0)
-        if self.leaves_out:
-            yield _named(model.explain(), known_ids, known_ids)
+        top = {"top": self.args.top} if used(self.args, "top") else {}
+        if self.leaves_out and not used(self.args, "as_of"):
+            yield _named(model.explain(**top), known_ids, known_ids)
             return
-        for batch, places in batches_of(self.at, self.types, self.has_places):
-            ids = self._ids(batch, places.index.start)
-            for first in range(0, max(len(places), 1), _EXPLAINED_AT_ONCE):
-                table = model.explain(places.iloc[first : first + _EXPLAINED_AT_ONCE])
-                yield _named(table, ids[first:], known_ids)
+        estimates = self._estimates(model)
+        for batch, frame in batches_of(self.at, self.at_types, self.has_places):
+            ids = self._ids(batch, frame.index.start)
+            for first in range(0, max(len(frame), 1), _EXPLAINED_AT_ONCE):
+                places, rows = estimates.asked(frame.iloc[first : first + _EXPLAINED_AT_ONCE])
+                yield _named(model.explain(places, **top, leave_out=rows), ids[first:], known_ids)
 
     def _ids(self, batch: pa.Table, start: int) -> Any:
         if self.args.id and folded(self.args.id) in map(folded, batch.column_names):
@@ -213,8 +237,15 @@ def _prefixed(prefix: str, predict: Callable[..., Any], batch: pd.DataFrame) -> 
     return predict(batch).add_prefix(prefix)
 
 
-def _rows_of(results: pd.DataFrame, batch: pd.DataFrame) -> pd.DataFrame:
-    return results.iloc[batch.index]
+def _show_errors(report: Report, table: pd.DataFrame) -> None:
+    """The usual measures, and then any in a valuer's terms, which would not fit beside them."""
+    kinds = "; ".join(text for name, text in _FOLDS.items() if name in set(table["folds"]))
+    valuers = table.loc[:, "median_error_pct":].columns if "median_error_pct" in table else []
+    title = f"Errors on held-out rows ({kinds})" if kinds else "Errors on held-out rows"
+    report.table(title, table.drop(columns=valuers))
+    if len(valuers):
+        title = "The same in a valuer's terms (coverage is of 90% intervals)"
+        report.table(title, table[["model", "folds", *valuers]])
 
 
 def _with_bars(by_k: pd.DataFrame) -> pd.DataFrame:
@@ -224,9 +255,13 @@ def _with_bars(by_k: pd.DataFrame) -> pd.DataFrame:
 
 
 def _named(comparables: pd.DataFrame, place_ids: Any, row_ids: Any) -> pa.Table:
+    for name, dates in comparables.select_dtypes("datetime").items():
+        if dates.equals(dates.dt.normalize()):  # then a report should show no times
+            comparables[name] = dates.astype("date32[pyarrow]")
     table = from_frame(comparables)
-    table = table.set_column(0, "place", place_ids.take(table["place"]))
-    return table.set_column(1, "row", row_ids.take(table["row"]))
+    for name, ids in (("place", place_ids), ("row", row_ids)):
+        table = table.set_column(table.column_names.index(name), name, ids.take(table[name]))
+    return table
 
 
 def _same_file(one: str, other: str) -> bool:

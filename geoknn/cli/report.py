@@ -32,7 +32,8 @@ class Report:
 
     def __init__(self, args: Namespace) -> None:
         self._shown: set[Message] = set()
-        piped = "-" in (getattr(args, name, None) for name in ("output", "explain", "regions"))
+        tables = [getattr(args, name, None) for name in ("output", "explain", "regions")]
+        piped = "-" in tables + (getattr(args, "index", None) or [])
         self._stream = sys.stderr if piped else sys.stdout
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 from argparse import ArgumentTypeError
+from datetime import date
 from typing import Any
 
 
@@ -47,3 +48,13 @@ def category(text: str) -> Any:
         return {column: listed}
     numbered = all(":" in each for each in names(listed))
     return {column: pairs_or_word(listed.replace(":", "=")) if numbered else names(listed)}
+
+
+def iso_date(text: str) -> date:
+    """A day, written year first."""
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(
+            f"write {text!r} as a day, year first, such as 2025-06-30"
+        ) from None

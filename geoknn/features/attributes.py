@@ -19,6 +19,7 @@ _DATED = {"datetime64", "datetime", "date"}
 _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")  # nanoseconds would not reach 9999-12-31
 _DAY = np.timedelta64(1, "D")
 _OPTION = Option("categories")
+_FEWEST_NUMBERED = 20  # fewer whole numbers may all differ by chance
 
 
 @dataclass(frozen=True)
@@ -46,17 +47,49 @@ class Attribute:
             dates = pd.to_datetime(column, utc=True, errors="coerce", format="ISO8601")
             unreadable = (dates.isna() & column.notna()).to_numpy()
             refuse_rows(unreadable, subject, "is not a date", "Write it as 2024-12-31.")
-            return as_numbers((dates - _EPOCH) / _DAY, subject)
+            return as_days(dates)
         if column.dtype.kind == "m":
             return as_numbers(column / _DAY, subject)
         if self.categories is None:
             return as_values(column, len(column), subject, fitting=fitting)
         found, seen = pd.factorize(column)
-        codes = np.append(self.categories.get_indexer(_as_text(seen)), -1)[found]
+        codes = np.append(self.categories.get_indexer(as_text(seen)), -1)[found]
         message = "Rows with a category of {!r} not seen in fitting, taken as missing: {count}."
         notify(message, ((codes < 0) & (found >= 0)).sum(), self.name)
         numbers = np.arange(len(self.categories)) if self.numbers is None else self.numbers
         return np.append(numbers, np.nan)[codes]
+
+    def shown(self, values: Floats) -> pd.Series:
+        """The reverse of `read`: numbers as the dates or the categories that they stand for."""
+        if self.kind == "date":
+            return as_dates(values)
+        if self.categories is None:
+            return pd.Series(values).convert_dtypes()
+        numbers = range(len(self.categories)) if self.numbers is None else self.numbers
+        return pd.Series(values).map(dict(zip(numbers, self.categories, strict=True)))
+
+
+def as_days(dates: Any) -> Floats:
+    """Dates as days since 1970, in UTC."""
+    return as_numbers((pd.to_datetime(dates, utc=True) - _EPOCH) / _DAY, "A date")
+
+
+def as_dates(days: Floats) -> pd.Series:
+    """Days since 1970 as dates, to the second."""
+    return pd.Series((days * (_DAY / np.timedelta64(1, "s"))).round().astype("datetime64[s]"))
+
+
+def is_running_number(column: pd.Series) -> bool:
+    """Whether a column numbers its rows, or its sales, and so says nothing about a new row."""
+    if column.dtype.kind not in "iuf" or column.hasnans:
+        return False
+    values = column.to_numpy(dtype=np.float64)
+    if (values % 1).any() or (distinct := len(np.unique(values))) < _FEWEST_NUMBERED:
+        return False
+    counts_up = np.isin(np.diff(values), (0, 1)).all() and distinct > len(values) / 4
+    # Measurements would repeat about this often by chance, as birthdays do.
+    expected_repeats = len(values) ** 2 / (2 * np.ptp(values))
+    return bool(counts_up or (distinct == len(values) and expected_repeats > _FEWEST_NUMBERED / 2))
 
 
 def read_attributes(attributes: list[Attribute], table: pd.DataFrame, fitting: bool) -> Floats:
@@ -86,7 +119,7 @@ def _infer(name: Hashable, column: pd.Series, choice: Any, default: str) -> Attr
     elif not isinstance(choice, str):
         return _ordered(name, column, choice)
     check_choice("categories", choice or default, ("learn", "unordered"))
-    categories = _as_text(column.dropna().unique()).unique().sort_values()
+    categories = as_text(column.dropna().unique()).unique().sort_values()
     if choice is None and len(categories) == len(column) > 2:
         message = "{} differs in every row, so it is a name. Drop it, or list the {} to use."
         raise GeoKNNError(message, Column(name), Option("attributes"))
@@ -95,15 +128,15 @@ def _infer(name: Hashable, column: pd.Series, choice: Any, default: str) -> Attr
 
 def _ordered(name: Hashable, column: pd.Series, order: Sequence | Mapping) -> Attribute:
     given = order if isinstance(order, Mapping) else {each: n for n, each in enumerate(order)}
-    categories = _as_text(list(given))
-    unlisted = _as_text(column.dropna().unique()).difference(categories)
+    categories = as_text(list(given))
+    unlisted = as_text(column.dropna().unique()).difference(categories)
     if len(unlisted):
         raise GeoKNNError("{} for {!r} leaves out {!r}.", _OPTION, name, unlisted[0], column=name)
     numbers = as_values(list(given.values()), len(given), _OPTION)
     return Attribute(name, "ordered", categories, numbers)
 
 
-def _as_text(categories: Any) -> pd.Index:
+def as_text(categories: Any) -> pd.Index:
     """Categories as text, so that 3, 3.0 and "3" are one, whichever way a file was read."""
     whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in categories)
     return pd.Index([str(category) for category in whole], dtype=object)

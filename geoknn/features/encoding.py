@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from geoknn.arrays import Flags, Floats
+from geoknn.arrays import Flags, Floats, Integers
 from geoknn.features.training import FOLDS, TrainingSet
 from geoknn.neighbors._kernels.tree import neighborhoods
 
@@ -24,15 +24,17 @@ class Encoding:
     Each attribute has an axis of its own: its number, or its category's code. With `targets`
     (rows, t) to learn from, a number that is ever missing also gets an axis that flags it, and a
     categorical column gets t axes on which categories with a like effect lie close. These are
-    cross-fitted: learned again without each fold, so that no row meets its own target in them.
+    cross-fitted: learned again without each of the `folds`, so that no row meets its own target.
 
     Attributes
     ----------
     owners : (axes,), the attribute that each axis comes from.
-    coded : (axes,), which axes hold codes.
+    coded, dated : (axes,), which axes hold codes, and which hold days.
     """
 
-    def __init__(self, training: TrainingSet, targets: Floats | None = None) -> None:
+    def __init__(
+        self, training: TrainingSet, targets: Floats | None = None, folds: Integers | None = None
+    ) -> None:
         self.attributes = training.attributes
         values = training.positions.attributes
         coded = training.coded
@@ -44,14 +46,15 @@ class Encoding:
             self.flagged = np.flatnonzero(np.isnan(values).any(axis=0) & ~coded).tolist()
             self.learned = [i for i, each in enumerate(self.attributes) if each.kind == "learn"]
         self.effects: dict[int, list[Floats]] = {}
-        if targets is not None and self.learned:
+        if targets is not None and folds is not None and self.learned:
             filled = np.where(np.isnan(values), self.fills, values)
-            folds = np.arange(len(training)) % FOLDS
             for fold in (ALL_FOLDS, *range(FOLDS)):
                 self.effects[fold] = _effects(training, filled, targets, folds != fold)
         learned = np.repeat(self.learned, 0 if targets is None else targets.shape[1])
         self.owners = np.r_[np.arange(len(coded)), self.flagged, learned].astype(np.int64)
         self.coded = np.append(coded, np.zeros(len(self.owners) - len(coded), dtype=bool))
+        dates = [i for i, each in enumerate(self.attributes) if each.kind == "date"]
+        self.dated = np.isin(np.arange(len(self.owners)), dates)
 
     def axes(self, values: Floats, fold: int = ALL_FOLDS) -> Floats:
         """The (n, axes) array for attribute values, with the effects learned without `fold`."""

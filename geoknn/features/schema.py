@@ -8,10 +8,18 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 
-from geoknn.columns import as_list, find_column
-from geoknn.errors import GeoKNNError, Option
+from geoknn.columns import as_list, find_column, has_column
+from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.features.attributes import Attribute, Categories, infer_attributes, read_attributes
-from geoknn.geometry.places import Coordinates, Places, coordinates_in, lonlat, place_columns
+from geoknn.geometry.places import (
+    Coordinates,
+    Places,
+    coordinates_in,
+    crs_of,
+    lonlat,
+    place_columns,
+)
+from geoknn.geometry.strays import FailedGeocodes
 from geoknn.neighbors.positions import Positions
 
 Table: TypeAlias = pd.DataFrame | np.ndarray
@@ -66,6 +74,8 @@ class Schema:
         self.was_named = isinstance(X, pd.DataFrame)
         self.width = X.shape[1]
         self.attributes: list[Attribute] = []
+        self.last_sale: dict[Hashable, pd.Timestamp] = {}  # for places that lack that column
+        self._failures: FailedGeocodes | None = None
         self.names = self._other_columns(X, coordinates)
         if names is not None:
             known = X.columns if isinstance(X, pd.DataFrame) else range(self.width)
@@ -80,10 +90,13 @@ class Schema:
             self.attributes = infer_attributes(self.attribute_table(X), categories)
 
     def places(self, X: Table) -> Positions:
-        """The places of X alone."""
+        """The places of X alone. The first X must be the fit's."""
         if self.coordinates is None:
             return Positions(np.zeros(len(X)), np.zeros(len(X)), has_places=False)
-        return Positions(*lonlat(X, coordinates_in(X, self.coordinates), self.crs))
+        lon, lat = lonlat(X, coordinates_in(X, self.coordinates), self.crs)
+        if self._failures is None:
+            self._failures = FailedGeocodes(lon.copy(), lat.copy(), crs_of(X, self.crs))
+        return Positions(*self._failures.removed(lon, lat))
 
     def with_attributes(self, places: Positions, X: Table, fitting: bool = False) -> Positions:
         """The `places` of X, with its attributes."""
@@ -95,6 +108,7 @@ class Schema:
     def attribute_table(self, X: Table) -> pd.DataFrame:
         """The attribute columns: by name if X has names now and had them then, else by position."""
         if isinstance(X, pd.DataFrame) and self.was_named:
+            X = self._dated(X)
             columns = [find_column(X.columns, name) for name in self.names]
         elif isinstance(X, np.ndarray) and not self.was_named and X.shape[1] == self.width:
             columns = self.names
@@ -107,6 +121,15 @@ class Schema:
                     f"features as input, with the attributes {self.names} in that order."
                 )
         return pd.DataFrame(X)[columns].set_axis(self.names, axis=1).infer_objects()
+
+    def _dated(self, X: pd.DataFrame) -> pd.DataFrame:
+        for name, date in self.last_sale.items():
+            if not has_column(X, name):
+                message = "Places with no {!r}, estimated as of the last one, {:%Y-%m-%d}: {count}."
+                notify(message, len(X), name, date)
+                X = X.copy(deep=False)
+                X[name] = date
+        return X
 
     @staticmethod
     def _other_columns(X: Table, coordinates: Coordinates) -> list[Hashable]:

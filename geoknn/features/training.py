@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from geoknn.arrays import Flags, Floats, Integers
 from geoknn.features.attributes import Attribute
+from geoknn.features.ranges import AttributeRanges
 from geoknn.neighbors.index import Query
 from geoknn.neighbors.positions import Positions
 
@@ -14,6 +16,7 @@ FOLDS = 5
 """For whatever is learned from the targets, and so must be judged on rows that it has not seen."""
 
 _LEARNING_ROWS = 60_000  # more hardly change the learned scales, so the cost levels off here
+_SAMPLED_PER_GROUP = 20  # more of one group's rows would teach little, and slow the search
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,48 +28,87 @@ class TrainingSet:
     targets: np.ndarray  # numbers, or positions in `classes_`
     weights: Floats
     rows: Integers  # where they stood in X
+    groups: Integers  # rows with the same number are left out together
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, rows: Integers) -> "TrainingSet":
         """Some of the rows."""
-        columns = self.targets[rows], self.weights[rows], self.rows[rows]
+        columns = self.targets[rows], self.weights[rows], self.rows[rows], self.groups[rows]
         return TrainingSet(self.attributes, self.positions.take(rows), *columns)
 
     def leave_one_out(self, rows: Integers) -> Query:
-        """A query for some of the rows, each without itself."""
+        """A query for some of the rows, each without its group."""
         return Query(self.positions.take(rows), exclude=rows)
+
+    def for_groups(self, rows: Integers, values: Floats) -> Floats:
+        """For each row, the value of the one of `rows` in its group, or 0. Index -1 gives 0."""
+        by_group = np.zeros(self.groups.max() + 1)
+        by_group[self.groups[rows]] = values
+        return np.append(by_group[self.groups], 0)
 
     @property
     def coded(self) -> Flags:
         """Which attributes are unordered categories."""
         return np.array([each.is_coded for each in self.attributes], dtype=bool)
 
+    @cached_property
+    def ranges(self) -> AttributeRanges:
+        """The range of each attribute."""
+        return AttributeRanges(self.attributes, self.positions.attributes)
+
+    @cached_property
+    def group_count(self) -> int:
+        """How many groups the rows make."""
+        return int(np.count_nonzero(np.bincount(self.groups)))
+
+    @cached_property
+    def fewest_others(self) -> int:
+        """How many rows remain when the largest group is left out."""
+        return len(self) - int(np.bincount(self.groups).max())
+
     @property
     def learning_rows(self) -> Integers:
-        """The sample that scales are learned from. Its i-th row is in the fold ``i % FOLDS``."""
-        return self._shuffled[:_LEARNING_ROWS]
+        """The sample that scales are learned from."""
+        return self._sampled[:_LEARNING_ROWS]
 
     @cached_property
     def validation_rows(self) -> Integers:
-        """Every row, shuffled, with those that learning never sees first."""
-        return np.concatenate([self._shuffled[_LEARNING_ROWS:], self.learning_rows])
+        """A shuffled row of each group, those that learning never sees first; then further rows."""
+        firsts, further = np.split(self._sampled, [self.group_count])
+        return np.concatenate([firsts[_LEARNING_ROWS:], firsts[:_LEARNING_ROWS], further])
 
     @cached_property
     def folds(self) -> Integers:
-        """The fold of each row that learning sees, and -1 for the others."""
-        rank = np.argsort(self._shuffled)
+        """The fold of each row whose group learning sees, and -1 for the others."""
+        rank = _group_ranks(self._shuffled, self.groups)
         return np.where(rank < _LEARNING_ROWS, rank % FOLDS, -1)
+
+    def random_folds(self, count: int) -> Integers:
+        """Each row's fold, which is the same whatever order, CRS and units the rows came in."""
+        return _group_ranks(self._shuffled, self.groups) % count
 
     @cached_property
     def _shuffled(self) -> Integers:
         return _shuffled_rows(self.positions, self.targets.astype(np.float64), self.weights)
 
+    @cached_property
+    def _sampled(self) -> Integers:
+        """The first shuffled row of each group, then the second of each, and so on for a while."""
+        if self.group_count == len(self):
+            return self._shuffled
+        groups = pd.Series(self.groups[self._shuffled])
+        turn = groups.groupby(groups).cumcount().to_numpy()
+        order = np.argsort(turn, kind="stable")
+        return self._shuffled[order[turn[order] < _SAMPLED_PER_GROUP]]
 
-def random_folds(count: int, positions: Positions, *columns: Floats) -> Integers:
-    """Each row's fold, which is the same whatever order, CRS and units the rows came in."""
-    return np.argsort(_shuffled_rows(positions, *columns)) % count
+
+def _group_ranks(order: Integers, groups: Integers) -> Integers:
+    """For each row, how many groups come before its own when the rows are in this order."""
+    ranks = np.empty_like(order)
+    ranks[order] = pd.factorize(groups[order])[0]
+    return ranks
 
 
 def _shuffled_rows(positions: Positions, *columns: Floats) -> Integers:

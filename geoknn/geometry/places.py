@@ -70,6 +70,12 @@ def geometries_of(places: object, crs: Any = None) -> gpd.GeoSeries | None:
     return places if places.crs or crs is None else places.set_crs(as_crs(crs))
 
 
+def crs_of(places: object, crs: Any = None) -> Any:
+    """The CRS that places carry, or else `crs`."""
+    shapes = geometries_of(places, crs)
+    return crs if shapes is None else shapes.crs
+
+
 def find_coordinates(
     columns: Collection[Any], coordinates: Coordinates = "auto", crs: Any = None
 ) -> tuple[Any, Any] | None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from geoknn.errors import GeoKNNError, notices_once
 from geoknn.geometry.places import Places
@@ -21,7 +22,13 @@ _COMPARABLES = 8  # as many as a reader takes in
 @taking_options_of(MapOptions)
 @notices_once()
 def estimate_map(
-    regressor: GeoKNNRegressor, X: Places, y: Any, at: Places | None = None, **options: Any
+    regressor: GeoKNNRegressor,
+    X: Places,
+    y: Any,
+    at: Places | None = None,
+    *,
+    leave_out: Any = None,
+    **options: Any,
 ) -> Page:
     """Map known values beside a regressor's estimates. A click on one shows its comparables.
 
@@ -35,6 +42,8 @@ def estimate_map(
         Their values.
     at : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
         Where to estimate. By default, each row of X is estimated from the others.
+    leave_out : array-like, optional
+        For each place in `at`, a row of X that its estimate must not draw on, or -1.
     title, subtitle, source, units, scheme, cmap, value_range : optional
         How the map looks, as for `compare_map`.
     tiles, outline, area_name, at_name, points : optional
@@ -63,21 +72,20 @@ def estimate_map(
     right = Pane("Estimated", "Estimate", picture.borders, has_surface=setting.has_surface)
     if dots := known if at is None else setting.at:
         right.dots = dots
-        right.values = model.predict(at)
+        right.values = model.predict_frame(at, leave_out=leave_out)["estimate"].to_numpy()
         if at is None:
             picture.notes.append("Each place is estimated from the others, without its own value.")
         if len(dots.x) > MOST_EXPLAINED:
             picture.notes.append(f"Comparables are shown for up to {MOST_EXPLAINED:,} places.")
         elif known:
-            picture.comparables = _comparables(model, at, len(dots.x))
+            picture.comparables = _comparables(model.explain(at, leave_out=leave_out), len(dots.x))
     scale = number_scale(values[~model.suspect_], name, look.units_of(1)[0], look)
     picture.views = [View(name, scale, left, right)]
     picture.surface = model.surface if setting.has_surface else None
     return Page(picture)
 
 
-def _comparables(model: Any, at: Places | None, count: int) -> Comparables:
-    table = model.explain(at)
+def _comparables(table: pd.DataFrame, count: int) -> Comparables:
     place, row, weight = (table[name].to_numpy() for name in ("place", "row", "weight"))
     order = np.lexsort((-weight, place))
     rank = np.arange(len(order)) - np.searchsorted(place[order], place[order])

@@ -22,9 +22,13 @@ class MetricIndex(NeighborIndex):
     """
 
     def __init__(self, training: TrainingSet, metric: Metric) -> None:
-        manhattan = metric.norm == "manhattan"
-        positions = metric.apply(training.positions)
-        super().__init__(positions, training.weights, caps=metric.caps, manhattan=manhattan)
+        super().__init__(
+            metric.apply(training.positions),
+            training.weights,
+            groups=training.groups,
+            caps=metric.caps,
+            manhattan=metric.norm == "manhattan",
+        )
         self.training = training
         self.metric = metric
         self._by_fold: dict[int, NeighborIndex] = {}
@@ -64,7 +68,7 @@ class MetricIndex(NeighborIndex):
             return self
         training = self.training
         index = self._by_fold.get(fold)
-        index = index or self.metric.index(training.positions, training.weights, fold)
+        index = index or self.metric.index(training, fold)
         if len(training) <= _MOST_ROWS_CACHED:
             self._by_fold[fold] = index
         return index

@@ -4,7 +4,8 @@ import numpy as np
 
 from geoknn.arrays import Flags, Floats, Integers
 from geoknn.features.encoding import ALL_FOLDS, Encoding
-from geoknn.features.training import FOLDS, TrainingSet
+from geoknn.features.training import TrainingSet
+from geoknn.geometry.strays import in_bulk
 from geoknn.metric.metric import ONE_SPOT, Metric
 from geoknn.metric.objectives import Batch, KrigingError, Objective, Parameters
 from geoknn.metric.warps import Warps, step_gradient, warped
@@ -40,21 +41,23 @@ class Learner:
 
     def __init__(self, training: TrainingSet, targets: Floats, fixed: Metric | None = None) -> None:
         self.sampled = training.learning_rows
-        sample = training.take(self.sampled)
+        self.sample = sample = training.take(self.sampled)
         self.rows = sample.positions
         self.weights = sample.weights / sample.weights.mean()
         self.fixed = fixed
-        self.encoding = fixed.encoding if fixed else Encoding(sample, targets[self.sampled])
-        self.folds = [*range(min(FOLDS, len(sample)))] if self.encoding.learned else [ALL_FOLDS]
+        folds = training.folds[self.sampled]
+        self.encoding = fixed.encoding if fixed else Encoding(sample, targets[self.sampled], folds)
+        self.fold_of_row = folds if self.encoding.learned else np.full(len(sample), ALL_FOLDS)
+        self.folds = np.unique(self.fold_of_row).tolist()
         self.places = self.rows.with_attributes(None).points()
         axes = self._axes(ALL_FOLDS)
         coded = self.encoding.coded
-        self.warps = Warps(axes, coded, straight=fixed is not None)
+        self.warps = Warps(axes, coded, self.encoding.dated, straight=fixed is not None)
         # One copy of the rows for each fold, end to end, since their encodings differ.
         located = [self.warps.locate(self._axes(fold)) for fold in self.folds]
         self.segment, self.fraction = map(np.vstack, zip(*located, strict=True))
         self.caps = np.r_[[np.inf] * 3, fixed.caps if fixed else np.where(coded, 1, np.inf)]
-        spread = np.sqrt(self.places.var(axis=0).sum())
+        spread = np.sqrt(self.places[in_bulk(self.rows.lon, self.rows.lat)].var(axis=0).sum())
         spread, rate = (spread, spread * _FIRST_RATE) if spread > ONE_SPOT else (1.0, 1.0)
         rates = np.full(axes.shape[1], rate)
         if fixed:
@@ -154,17 +157,23 @@ class Learner:
         return Batch(offsets, self.caps, values[others], self.weights[others], values[rows[:, 0]])
 
     def neighbor_lists(self, wanted: Flags, count: int) -> Integers:
-        """For each wanted row: itself, then its nearest others, as rows of the stacked folds."""
+        """For each wanted row: itself, then its nearest in other groups, as stacked folds' rows."""
         metric = self.metric()
-        size = self.rows.size
+        count = min(count, self.sample.fewest_others)
+        groups = self.sample.groups
+        sizes = np.bincount(groups)[groups]
         lists = []
         for copy, fold in enumerate(self.folds):
-            own = np.flatnonzero(wanted & (np.arange(size) % len(self.folds) == copy))
-            index = metric.index(self.rows, None, fold)
-            found = index.nearest(index.positions.take(own), min(count + 1, size))[1]
-            own_last = np.argsort(found == own[:, None], axis=1, kind="stable")
-            others = np.take_along_axis(found, own_last[:, :-1], axis=1)
-            lists.append(np.column_stack([own, others]) + copy * size)
+            index = metric.index(self.sample, fold)
+            # Only rows in larger groups need a deeper search.
+            for kind in (sizes == 1, sizes > 1):
+                if not len(own := np.flatnonzero(wanted & kind & (self.fold_of_row == fold))):
+                    continue
+                found = index.nearest(index.positions.take(own), count + sizes[own].max())[1]
+                in_group = groups[found] == groups[own, None]
+                group_last = np.argsort(in_group, axis=1, kind="stable")
+                others = np.take_along_axis(found, group_last[:, :count], axis=1)
+                lists.append(np.column_stack([own, others]) + copy * self.rows.size)
         return np.vstack(lists)
 
     def _axes(self, fold: int) -> Floats:

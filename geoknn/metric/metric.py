@@ -51,10 +51,15 @@ class Metric:
             axes[:, numeric] *= self.length / np.where(lengths > 0, lengths, 1)
         return rows.with_attributes(axes)
 
-    def index(self, rows: Positions, weights: Floats | None, fold: int) -> NeighborIndex:
+    def index(self, training: TrainingSet, fold: int) -> NeighborIndex:
         """The rows, arranged for search under this metric."""
-        manhattan = self.norm == "manhattan"
-        return NeighborIndex(self.apply(rows, fold), weights, caps=self.caps, manhattan=manhattan)
+        return NeighborIndex(
+            self.apply(training.positions, fold),
+            training.weights,
+            groups=training.groups,
+            caps=self.caps,
+            manhattan=self.norm == "manhattan",
+        )
 
     def table(self, values: Floats) -> pd.DataFrame:
         """For each attribute, a typical difference among `values`, and its worth in metres."""

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from geoknn.arrays import Flags, Floats, Integers
+from geoknn.features.ranges import usual_days
 
 Curve = tuple[Floats, Floats]
 """A rising, piecewise-linear function, as its knots and its heights there."""
@@ -11,15 +12,18 @@ Curve = tuple[Floats, Floats]
 # Knots are evenly spaced in normal scores, so that the tails get their share of them.
 _QUANTILES = np.r_[0, ndtr(np.linspace(-2.8, 2.8, 9)), 1]
 KNOTS = len(_QUANTILES)
+_MIDDLE = 1.0  # in normal scores, on either side
+_FEWEST_TO_EASE = 4  # knots
 
 
 class Warps:
     """Knots for each axis, and the steps between them that turn its values into normal scores.
 
-    Axes that are `straight` keep their shape, and codes stay one apart.
+    Axes that are `straight` keep their shape, and codes stay one apart. Those that are `dated`
+    start straight, since normal scores would set the last few days far apart from all the others.
     """
 
-    def __init__(self, axes: Floats, coded: Flags, straight: bool) -> None:
+    def __init__(self, axes: Floats, coded: Flags, dated: Flags, straight: bool) -> None:
         self.knots: list[Floats] = []
         self.steps = np.zeros((axes.shape[1], KNOTS))
         self.bendable = ~coded & (not straight)
@@ -29,10 +33,14 @@ class Warps:
             elif straight:
                 knots = column[[0, -1]]
                 heights = knots / (column.std() or 1)
+            elif dated[axis]:
+                days = usual_days(column)
+                knots = np.unique(np.linspace(days[0], days[-1], KNOTS))
+                heights = knots / (days.std() or 1)
             else:
                 knots = np.unique(np.quantile(column, _QUANTILES, method="nearest"))
                 ranks = np.searchsorted(column, knots) + np.searchsorted(column, knots, "right")
-                heights = ndtri(ranks / (2 * len(column)))
+                heights = _without_stretched_ends(knots, ndtri(ranks / (2 * len(column))))
             self.knots.append(knots)
             self.steps[axis, : len(knots) - 1] = np.diff(heights)
 
@@ -61,6 +69,24 @@ def step_gradient(steps: Floats, step: Integers, part: Floats, by_value: Floats)
     partly = np.bincount(step.ravel(), (by_value * part).ravel(), steps.size).reshape(steps.shape)
     beyond = landed.sum(axis=1, keepdims=True) - landed.cumsum(axis=1)
     return (beyond + partly) * steps
+
+
+def _without_stretched_ends(knots: Floats, scores: Floats) -> Floats:
+    """Normal scores, except that the ends are no steeper than the middle, in values or their logs.
+
+    Where values stop short, as at a cut-off, the last few would be set far from all the others.
+    """
+    if len(knots) < _FEWEST_TO_EASE:
+        return scores
+    steps = np.diff(scores)
+    first, last = np.searchsorted(scores, [-_MIDDLE, _MIDDLE]).clip([0, 1], len(knots) - 1)
+    first = min(first, last - 1)
+    limits = np.zeros(len(steps))
+    for values in (knots, np.log(knots)) if knots[0] > 0 else (knots,):
+        slope = (scores[last] - scores[first]) / (values[last] - values[first])
+        limits = np.maximum(limits, slope * np.diff(values))
+    limits[first:last] = np.inf
+    return np.append(0, np.minimum(steps, limits).cumsum())
 
 
 def _heights(steps: Floats) -> Floats:

@@ -1,39 +1,32 @@
 """How far to believe an estimator, near its data and away from it."""
 
-import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import metrics
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline
 
-from geoknn.arrays import Floats, Integers
-from geoknn.base import SpatialModel
+from geoknn.arrays import Flags, Floats, Integers
+from geoknn.base import SpatialModel, check_lengths
 from geoknn.errors import GeoKNNError, notices_once, notify, withheld_notices
-from geoknn.features.schema import Schema, as_table, as_targets
-from geoknn.features.training import random_folds
+from geoknn.features.groups import as_groups, with_repeats_grouped
+from geoknn.features.schema import Schema, Table, as_table, as_targets
+from geoknn.features.training import TrainingSet
 from geoknn.geometry.places import Places
 from geoknn.model_selection.folds import SpatialKFold, Split
+from geoknn.model_selection.scores import percent, ratio_study, usual_scores
+from geoknn.model_selection.splits import default_splits, given_splits, random_splits
 from geoknn.neighbors.positions import Positions
 from geoknn.points.domain import STATUSES
 from geoknn.points.estimator import PointEstimator
+from geoknn.regression.estimator import GeoKNNRegressor
 from geoknn.validation import as_values, as_weights
 
-_REGRESSION_SCORES = {
-    "rmse": metrics.root_mean_squared_error,
-    "mae": metrics.mean_absolute_error,
-    "r2": metrics.r2_score,
-}
-_LABEL_SCORES = {
-    "accuracy": metrics.accuracy_score,
-    "balanced_accuracy": metrics.balanced_accuracy_score,
-}
+_COVERAGE = 0.9
 _MOST_REFITS = 200  # past this many rows, a fit for each takes too long
 _FOLDS_INSTEAD = 20
 
@@ -45,12 +38,15 @@ def evaluate(
     y: Any,
     sample_weight: Any = None,
     *,
+    cv: Any = None,
+    groups: Any = None,
     spatial_folds: SpatialKFold | None = None,
 ) -> pd.DataFrame:
-    """Cross-validate under random folds and under spatial blocks, beside simple baselines.
+    """Cross-validate on later sales, at random and by spatial blocks, beside simple baselines.
 
-    Random folds tell the error among the fitted places, and blocks the error in new districts.
-    All learning and tuning is repeated in each fold.
+    With a date attribute, the first folds estimate each of the last three tenths of the rows from
+    those before it. Random folds tell the error among the fitted places, and blocks the error in
+    new districts. All learning and tuning is repeated in each fold.
 
     Parameters
     ----------
@@ -62,6 +58,11 @@ def evaluate(
         Their values or labels.
     sample_weight : array-like of shape (n,), optional
         Each row's weight, in the fits and in the scores.
+    cv : int, splitter or list of (train, test) positions, optional
+        Use these folds alone. A number is of random folds.
+    groups : array-like of shape (n,), optional
+        An id for each row. Rows that share one, or repeat a place and a value, are never on both
+        sides of a fold, and are scored as one.
     spatial_folds : SpatialKFold, optional
         By default five folds, with a buffer of a tenth of a block.
 
@@ -69,7 +70,15 @@ def evaluate(
     -------
     DataFrame
         A row for each `model` and kind of `folds`, with `rmse`, `mae` and `r2`, or with `accuracy`
-        and `balanced_accuracy`, and the number of `rows` that got an estimate.
+        and `balanced_accuracy`, and the number of `rows` that got an estimate. Positive values
+        also get `median_error_pct`, `within_10_pct`, `within_20_pct`, `median_ratio`, `cod`, `prd`,
+        and `coverage_pct` of 90% intervals.
+
+    Notes
+    -----
+    With r the ratio of estimate to value, the coefficient of dispersion is ``100 × mean |r - median
+    r| / median r``, and the price-related differential is ``mean r / (Σ estimate / Σ value)``.
+    Rows that the first estimator finds suspect are fitted in every fold, but scored in none.
 
     Examples
     --------
@@ -87,71 +96,141 @@ def evaluate(
     if isinstance(first, SpatialModel) and not isinstance(first, PointEstimator):
         raise GeoKNNError("evaluate is for estimators on points. For areas, use check_smoothing.")
     table, y = as_table(X), as_targets(y)
-    y = y if is_classifier(first) else as_values(y, len(table), "y")
-    weights = as_weights(sample_weight, len(table))
-    positions = _positions(first, table)
-    usable = positions.placed() & pd.notna(y) & (weights > 0)
-    notify("Rows with no place, value or weight, left out of the check: {count}.", (~usable).sum())
-    table = table[usable]
-    y = y[usable]
-    weights = weights[usable]
-    if is_classifier(first):
-        y = pd.factorize(y, sort=True)[0]
-    splits = _splits(positions.take(usable), y, spatial_folds or SpatialKFold(buffer="auto"))
-    fit_weights = None if sample_weight is None else weights
-    records = []
-    for name, model in {**models, **_baselines(first, positions)}.items():
-        for kind, folds in splits.items():
-            estimates = np.full(len(y), np.nan)
-            for test, found in _out_of_fold(model, table, y, fit_weights, folds, "predict"):
-                estimates[test] = found
-            scores = _scores(y, estimates, weights, is_classifier(first))
-            records.append({"model": name, "folds": kind, **scores})
+    rows = _usable_rows(first, table, y, sample_weight, groups)
+    if cv is None:
+        splits = default_splits(rows, spatial_folds or SpatialKFold(buffer="auto"))
+    else:
+        splits = {"cv": given_splits(rows, cv, table, y, groups)}
+    refits = _Refits(table, rows, weighted=sample_weight is not None)
+    scored = ~refits.suspects(first)
+    notify("Suspect rows, fitted in each fold but not scored: {count}.", (~scored).sum())
+    records = [
+        {"model": name, "folds": kind, **refits.scores(model, folds, scored)}
+        for name, model in {**models, **_baselines(first, rows.positions)}.items()
+        for kind, folds in splits.items()
+    ]
     return pd.DataFrame(records)
 
 
 def left_out_frame(model: PointEstimator, X: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
-    """`predict_frame` for a model's own rows, each from a refit without it.
+    """`predict_frame` for a model's own rows, each from a refit without its group.
 
     This is for models that, unlike k-NN, cannot leave a row out of a prediction.
     """
-    training = model.training_
-    if len(training) == 1:
+    rows = with_repeats_grouped(model.training_, are_labels=True)
+    if rows.group_count == 1:
         raise GeoKNNError("One row cannot be labelled from the others. Give other places.")
-    count = len(training) if len(training) <= _MOST_REFITS else _FOLDS_INSTEAD
-    notify(f"This model leaves out a {count}th of the rows at a time.", count < len(training))
-    folds = random_folds(count, training.positions, training.targets * 1.0, training.weights)
-    splits = list(PredefinedSplit(folds).split())
-    fitted = X.iloc[training.rows], y.iloc[training.rows].to_numpy(), training.weights
-    parts = [found for _, found in _out_of_fold(model, *fitted, splits, "predict_frame")]
+    count = rows.group_count if rows.group_count <= _MOST_REFITS else _FOLDS_INSTEAD
+    notify(f"This model leaves out a {count}th of the rows at a time.", count < rows.group_count)
+    refits = _Refits(X, replace(rows, targets=y.iloc[rows.rows].to_numpy()), weighted=True)
+    parts = refits.held_out(model, random_splits(rows, count), type(model).predict_frame)
     unfitted = pd.Series(STATUSES).take(model.row_status_).set_axis(X.index)
     return pd.concat(parts).reindex(X.index).fillna({"status": unfitted})
 
 
-def _out_of_fold(
-    model: Any, X: Any, y: np.ndarray, weights: Floats | None, splits: list[Split], method: str
-) -> Iterator[tuple[Integers, Any]]:
-    """Each fold's rows, and what a `method` gives for them after a refit without them."""
-    rows = X.iloc if isinstance(X, pd.DataFrame) else X
-    step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
-    for train, test in splits:
-        weighted = {} if weights is None else {f"{step}sample_weight": weights[train]}
+@dataclass(frozen=True)
+class _Refits:
+    """Fits copies of a model to some of the usable `rows` of a `table`."""
+
+    table: Table
+    rows: TrainingSet
+    weighted: bool
+
+    def scores(self, model: Any, splits: list[Split], scored: Flags) -> dict[str, float]:
+        """A model's measures, over the held-out rows that are `scored` and get an estimate."""
+        rows = self.rows
+        labelled = is_classifier(model)
+        is_positive = not labelled and bool((rows.targets[scored] > 0).all())
+
+        def predict(fitted: Any, X: Table) -> Floats:
+            is_regressor = isinstance(fitted, GeoKNNRegressor)
+            if is_positive and is_regressor and fitted.training_.group_count > 1:
+                return fitted.predict_with_interval(X, _COVERAGE)
+            return np.column_stack([fitted.predict(X), np.full((len(X), 2), np.nan)])
+
+        if not splits:
+            return {"rows": 0}
+        if type(model) is DummyRegressor:  # one typo would make this baseline too easy to beat
+            splits = [(train[scored[train]], test) for train, test in splits]
+        test = np.concatenate([test for _, test in splits])
+        found = np.vstack(self.held_out(model, splits, predict)).astype(np.float64)
+        made = scored[test] & ~np.isnan(found[:, 0])
+        if not made.any():
+            return {"rows": 0}
+        estimates, low, high = found[made].T
+        y = rows.targets[test[made]]
+        weights = (rows.weights / np.bincount(rows.groups)[rows.groups])[test[made]]
+        scores = usual_scores(y, estimates, weights, labelled) | {"rows": made.sum()}
+        if is_positive:
+            covered = np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
+            scores |= ratio_study(y, estimates, weights) | {
+                "coverage_pct": percent(covered, weights)
+            }
+        return scores
+
+    def suspects(self, model: Any) -> Flags:
+        """The rows that a model sets aside when it is given them all."""
+        if not isinstance(_last_step(model), GeoKNNRegressor):
+            return np.zeros(len(self.rows), dtype=bool)
+        with withheld_notices():
+            return _last_step(self._fitted(model, np.arange(len(self.rows)))).suspect_
+
+    def held_out(
+        self, model: Any, splits: list[Split], predict: Callable[[Any, Any], Any]
+    ) -> list[Any]:
+        """What `predict` gives for each fold's test rows, after a fit to its training rows."""
         with withheld_notices():  # far places and unseen categories are the point of holding out
-            found = getattr(clone(model).fit(rows[train], y[train], **weighted), method)(rows[test])
-        yield test, found
+            return [predict(self._fitted(model, train), self._X(test)) for train, test in splits]
+
+    def _fitted(self, model: Any, train: Integers) -> Any:
+        step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+        more: dict[str, Any] = {}
+        if self.weighted:
+            more[f"{step}sample_weight"] = self.rows.weights[train]
+        if isinstance(_last_step(model), PointEstimator):
+            more[f"{step}groups"] = self.rows.groups[train]
+        return clone(model).fit(self._X(train), self.rows.targets[train], **more)
+
+    def _X(self, rows: Integers) -> Table:
+        return self.table.take(self.rows.rows[rows], axis=0)
 
 
-def _positions(estimator: Any, X: Any) -> Positions:
-    """X as the estimator reads it. A pipeline or a stranger is taken to find its places by name."""
+def _usable_rows(
+    estimator: Any, X: Table, y: np.ndarray, sample_weight: Any, groups: Any
+) -> TrainingSet:
+    """The rows with a place, a target and a weight, in their groups. Labels become codes."""
+    check_lengths(X, y)
+    labelled = is_classifier(estimator)
+    y = y if labelled else as_values(y, len(X), "y")
+    weights = as_weights(sample_weight, len(X))
+    schema = _schema(estimator, X)
+    positions = schema.with_attributes(schema.places(X), X)
+    usable = positions.placed() & pd.notna(y) & (weights > 0)
+    if not usable.any():
+        raise GeoKNNError("No row has a place, a value and a positive weight.")
+    notify("Rows with no place, value or weight, left out of the check: {count}.", (~usable).sum())
+    targets = pd.factorize(y[usable], sort=True)[0] if labelled else y[usable]
+    columns = weights[usable], np.flatnonzero(usable), as_groups(groups, len(y))[usable]
+    rows = TrainingSet(schema.attributes, positions.take(usable), targets, *columns)
+    return with_repeats_grouped(rows, labelled)
+
+
+def _last_step(estimator: Any) -> Any:
+    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
+
+
+def _schema(estimator: Any, X: Table) -> Schema:
+    """How the estimator reads X. A pipeline or a stranger is taken to find its places by name."""
     defaults = {"attributes": None, "coordinates": "auto", "crs": None, "categories": None}
-    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    last = _last_step(estimator)
     attributes, coordinates, crs, categories = (getattr(last, *pair) for pair in defaults.items())
     if last is not estimator:  # earlier steps may make the attributes
-        attributes = None if coordinates is None else []
+        dates = pd.DataFrame(X).select_dtypes(["datetime", "datetimetz"]).columns
+        attributes = None if coordinates is None else list(dates)
         categories = None
     schema = Schema(X, attributes, coordinates, crs, type(last).__name__)
     schema.learn_types(X, categories)
-    return schema.with_attributes(schema.places(X), X)
+    return schema
 
 
 def _baselines(estimator: Any, positions: Positions) -> dict[str, Any]:
@@ -163,25 +242,3 @@ def _baselines(estimator: Any, positions: Positions) -> dict[str, Any]:
     if is_classifier(estimator):
         return baselines | {"commonest label": DummyClassifier()}
     return baselines | {"global mean": DummyRegressor()}
-
-
-def _splits(positions: Positions, y: np.ndarray, spatial: SpatialKFold) -> dict[str, list[Split]]:
-    if len(y) < spatial.n_splits:
-        raise GeoKNNError(f"A check needs at least {spatial.n_splits} usable rows, not {len(y)}.")
-    folds = random_folds(spatial.n_splits, positions, y.astype(np.float64))
-    splits = {"random": list(PredefinedSplit(folds).split())}
-    if positions.has_places:
-        in_degrees = replace(spatial, coordinates="auto", crs=None)
-        splits["spatial"] = list(in_degrees.split(np.column_stack([positions.lon, positions.lat])))
-    return splits
-
-
-def _scores(y: np.ndarray, estimates: Floats, weights: Floats, labelled: bool) -> dict[str, float]:
-    made = ~np.isnan(estimates)
-    if not made.any():
-        return {"rows": 0}
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of labels never met
-        measures = _LABEL_SCORES if labelled else _REGRESSION_SCORES
-        pairs = y[made], estimates[made]
-        scores = {name: f(*pairs, sample_weight=weights[made]) for name, f in measures.items()}
-    return scores | {"rows": made.sum()}

@@ -25,6 +25,7 @@ TIE = 1e-6
 """Distances within this many metres are equal."""
 
 _BLOCK_ENTRIES = 1 << 17  # few enough that a block's working arrays stay in the processor's cache
+_SMALL_GROUP = 16
 
 
 class Weighting(NamedTuple):
@@ -46,6 +47,12 @@ class Query(NamedTuple):
         """The query for some of the places."""
         exclude = None if self.exclude is None else self.exclude[places]
         return Query(self.positions.take(places), exclude)
+
+    def with_attribute(self, column: int, values: Floats | float) -> "Query":
+        """The same query, with other values of one attribute."""
+        attributes = self.positions.attributes.copy()
+        attributes[:, column] = values
+        return self._replace(positions=self.positions.with_attributes(attributes))
 
 
 class NeighborBlock(NamedTuple):
@@ -180,11 +187,22 @@ class NeighborIndex:
             swaps, sizes = sites.swaps, sites.group_sizes
             groups = sites.groups_of(query.exclude)
             weighting = weighting._replace(k=min(weighting.k, self.positions.size - sizes.max()))
+            if weighting.kernel == "smooth":  # which counts sites
+                sizes = np.diff(swaps.first)
         rule = _rule(weighting, sites)
 
         def work(batch: slice, points: Floats, order: Indices) -> None:
-            # Enough extra candidates that k remain when a place's group is taken out.
-            spare = sizes[groups[batch][order]].max() if len(groups) else 0
+            if not len(groups):
+                list_all(batch, points, order, 0)
+                return
+            # Enough extra candidates that k remain when a place's group is taken out. Places in
+            # large groups go apart, so that they do not slow the others.
+            spare = sizes[groups[batch][order]]
+            for among in (spare <= _SMALL_GROUP, spare > _SMALL_GROUP):
+                if among.any():
+                    list_all(batch, points, order[among], spare[among].max())
+
+        def list_all(batch: slice, points: Floats, order: Indices, spare: int) -> None:
             search = self._search(sites.tree, weighting, spare)
             room = _BLOCK_ENTRIES
             while len(order):

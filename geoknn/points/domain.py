@@ -1,4 +1,4 @@
-"""Which places a fit may speak for: those with coordinates, and not too far from its own."""
+"""Which places a fit may speak for: those with coordinates, and not too unlike its own."""
 
 import math
 from functools import cached_property
@@ -7,27 +7,40 @@ import numpy as np
 
 from geoknn.arrays import Flags, Floats
 from geoknn.errors import Option, notify
+from geoknn.features.ranges import AttributeRanges
 from geoknn.geometry.antimeridian import wrap
 from geoknn.geometry.crs import METRES_PER_DEGREE
+from geoknn.geometry.strays import in_bulk
 from geoknn.neighbors.index import TIE, NeighborIndex
+from geoknn.neighbors.polygons import PolygonIndex
 from geoknn.neighbors.positions import Positions
 
 STATUSES = ("ok", "suspect", "extrapolated", "too_far", "no_place", "no_value")
 OK, SUSPECT, EXTRAPOLATED, TOO_FAR, NO_PLACE, NO_VALUE = range(len(STATUSES))
 
 _NEVER_FAR = 1000.0  # metres, however close together the fitted places are
+_FAR_OUT = 0.5  # of the range; any batch sets a few records, but this may be a wrong unit
 _MAX_DISTANCE = Option("max_distance")
 
 
 class ApplicabilityDomain:
     """Compares places with the fitted ones. Those with a status below `TOO_FAR` get an estimate."""
 
-    def __init__(self, fitted: Positions, max_distance: float | None) -> None:
+    def __init__(
+        self,
+        fitted: Positions,
+        ranges: AttributeRanges,
+        max_distance: float | None,
+        covered: PolygonIndex | None,
+    ) -> None:
         self.fitted = fitted.with_attributes(None)
+        self.ranges = ranges
+        self.covered = covered
         self.max_distance = max_distance
-        lon = fitted.lon
+        self._bulk = bulk = self.fitted.take(in_bulk(fitted.lon, fitted.lat))
+        lon = bulk.lon
         self.straddles_180 = np.ptp(lon) > 180 and np.ptp(wrap(lon - 180)) < np.ptp(lon) / 2
-        self.box = _with_margin(self._unbroken(lon)), _with_margin(fitted.lat)
+        self.box = _with_margin(self._unbroken(lon)), _with_margin(bulk.lat)
 
     def reaches(self, places: Positions) -> Flags:
         """Which places get an estimate. Unlike `status`, this gives no notice."""
@@ -52,7 +65,18 @@ class ApplicabilityDomain:
                 "extrapolations: {count}. Check the CRS and the columns, or set {}."
             )
             notify(message, (status == EXTRAPOLATED).sum(), self._far / 1000, _MAX_DISTANCE)
+        if self.ranges.attributes and not self.ranges.holds(places.attributes):
+            status[self._out_of_range(places.attributes) & ~lost] = EXTRAPOLATED
         return status
+
+    def _out_of_range(self, attributes: Floats) -> Flags:
+        excess = np.abs(self.ranges.excess(attributes))
+        beyond = excess > self.ranges.margins
+        counts = (beyond & (excess > _FAR_OUT)).sum(axis=0)
+        message = "Places with {} far past the fitted range, and so extrapolated: {count}."
+        for attribute, count in zip(self.ranges.attributes, counts, strict=True):
+            notify(message, count, f"column {attribute.name!r}")
+        return np.asarray(beyond.any(axis=1))
 
     @cached_property
     def _index(self) -> NeighborIndex:
@@ -63,10 +87,10 @@ class ApplicabilityDomain:
     def _far(self) -> float:
         """Metres past which an estimate is an extrapolation.
 
-        That is a quarter of the fit's width or, if its places are few, three times their spacing.
+        That is a quarter of the fit's width, without strays; or if its places are few, three times
+        their spacing.
         """
-        root = self._index.sites.tree.nodes[0]
-        width = math.dist(root["low"], root["high"])
+        width = float(np.linalg.norm(np.ptp(self._bulk.points(), axis=0)))
         return max(width * max(0.25, 3 / math.sqrt(len(self._index.sites))), _NEVER_FAR)
 
     def _beyond(self, metres: float, places: Positions) -> Flags:
@@ -76,6 +100,8 @@ class ApplicabilityDomain:
         points = places.points()
         beyond = np.linalg.norm(points - points.clip(root["low"], root["high"]), axis=1) > metres
         beyond[~beyond] = self._index.nearest(places.take(~beyond), 1)[0][:, 0] > metres
+        if self.covered is not None:
+            beyond &= self.covered.locate(places.lon, places.lat) < 0
         return beyond
 
     def _outside_box(self, places: Positions) -> Flags:

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from geoknn.arrays import Floats, unmasked
+from geoknn.arrays import Floats, Integers, unmasked
 from geoknn.base import (
     Band,
     Footprint,
@@ -20,13 +20,17 @@ from geoknn.base import (
     check_lengths,
     entry_point,
 )
-from geoknn.errors import Column, GeoKNNError, notify
+from geoknn.errors import Column, GeoKNNError, Option, notify
+from geoknn.features.attributes import as_dates, is_running_number
+from geoknn.features.groups import as_groups
 from geoknn.features.schema import Schema, as_table
 from geoknn.features.training import TrainingSet
 from geoknn.geometry.places import Coordinates, Places
 from geoknn.neighbors.index import Query
+from geoknn.neighbors.polygons import PolygonIndex
 from geoknn.neighbors.positions import Positions
 from geoknn.points.domain import NO_PLACE, NO_VALUE, OK, STATUSES, TOO_FAR, ApplicabilityDomain
+from geoknn.points.matching import RowFinder
 from geoknn.validation import as_weights, check_limit, subject_of
 
 
@@ -50,7 +54,7 @@ class PointEstimator(SpatialModel, BaseEstimator):
 
     @entry_point
     @all_or_nothing
-    def fit(self, X: Places, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Places, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to the rows, and tune whatever the options leave open.
 
         A row with no place, no target or a weight of 0 is left out.
@@ -63,6 +67,9 @@ class PointEstimator(SpatialModel, BaseEstimator):
             The value or the label of each row.
         sample_weight : array-like of shape (n,), optional
             How hard each row pulls. Only their ratios matter.
+        groups : array-like of shape (n,), optional
+            An id for each row, such as its deed's. Rows that share one are left out together, as
+            are rows that repeat a place and a value. A regressor counts them once.
 
         Returns
         -------
@@ -76,25 +83,71 @@ class PointEstimator(SpatialModel, BaseEstimator):
         GeoKNNRegressor(n_neighbors=2)
         """
         self.check_options()
-        self.training_ = self._take_rows(X, self._as_targets(y), sample_weight)
-        self._domain = ApplicabilityDomain(self.training_.positions, self.max_distance)
-        self.bands_ = self._fit()
+        self.training_ = given = self._take_rows(X, self._as_targets(y), sample_weight, groups)
+        self._finder = RowFinder(given, groups)
+        self.bands_ = self._fit(X)
+        ranges = self.training_.ranges
+        self._domain = ApplicabilityDomain(
+            given.positions, ranges, self.max_distance, self._covered()
+        )
+        self.date_ = None
+        if (column := ranges.sale_date) is not None:
+            self.date_ = self.attributes_[column]
+            self._schema.last_sale = {self.date_: as_dates(ranges.high[[column]])[0]}
         self.n_samples_fit_ = len(self.training_)
         return self
+
+    @entry_point
+    def find_rows(self, X: Places, y: Any = None, groups: Any = None) -> Integers:
+        """Recognise the fitted rows among others, in any order or subset.
+
+        A row is a fitted one if it is at the same place, and has the same attributes and value or
+        else the same group. The k-NN estimators take the result as `leave_out`.
+
+        Parameters
+        ----------
+        X : GeoDataFrame, GeoSeries, DataFrame or array-like
+            The places, with their attributes.
+        y : array-like of shape (n,), optional
+            Their values or labels, where known.
+        groups : array-like of shape (n,), optional
+            Their ids, if the fit was given some.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Positions in the fitted X, with -1 for a new row.
+
+        Examples
+        --------
+        >>> from geoknn import GeoKNNRegressor
+        >>> model = GeoKNNRegressor(1).fit([[2.35, 48.86], [4.84, 45.76]], [10, 5])
+        >>> model.find_rows([[4.84, 45.76], [2.35, 48.86]], [5, 12])
+        array([ 1, -1])
+        """
+        positions = self._positions(X)
+        for column in (y, groups):
+            if column is not None and len(column) != positions.size:
+                raise GeoKNNError(f"X has {positions.size:,} rows, but {len(column):,} go with it.")
+        return self._finder.find(positions, y, groups)
 
     @abstractmethod
     def _as_targets(self, y: Any) -> np.ndarray:
         """y, checked."""
 
     @abstractmethod
-    def _fit(self) -> list[Band]:
-        """Learn from `training_`, and say what `_predict_bands` gives."""
+    def _fit(self, X: Places) -> list[Band]:
+        """Learn from `training_`, which was taken from X, and say what `_predict_bands` gives."""
 
     @abstractmethod
     def _predict_bands(self, query: Query) -> Floats:
         """The surface (n, bands), at places that all get an estimate."""
 
-    def _take_rows(self, X: Places, y: np.ndarray, sample_weight: Any) -> TrainingSet:
+    def _covered(self) -> PolygonIndex | None:
+        """Polygons within which no place is far from the fit."""
+        return None
+
+    def _take_rows(self, X: Places, y: np.ndarray, sample_weight: Any, groups: Any) -> TrainingSet:
         """Learn the form of X, and keep the rows that have a place, a target and a weight."""
         table = as_table(X)
         check_lengths(table, y)
@@ -117,6 +170,9 @@ class PointEstimator(SpatialModel, BaseEstimator):
         y = y[used]
         if schema.names and (schema.was_named or places.has_places):
             _refuse_target_as_attribute(schema.attribute_table(table), y)
+        is_one_of_several = places.has_places or len(schema.names) > 1
+        if self.attributes is None and schema.was_named and is_one_of_several:
+            _refuse_running_numbers(schema.attribute_table(table))
         schema.learn_types(table, getattr(self, "categories", None))
         self._schema = schema
         self.attributes_ = schema.names
@@ -125,13 +181,20 @@ class PointEstimator(SpatialModel, BaseEstimator):
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = X.columns.to_numpy(dtype=object)
         positions = schema.with_attributes(places, table, fitting=True)
-        return TrainingSet(schema.attributes, positions, y, weights[used], np.flatnonzero(used))
+        columns = weights[used], np.flatnonzero(used), as_groups(groups, len(used))[used]
+        return TrainingSet(schema.attributes, positions, y, *columns)
 
-    def _query(self, X: Places | None) -> tuple[Query, np.ndarray]:
-        """The query for the rows of X that get an estimate, and the status of every row."""
+    def _positions(self, X: Places | None) -> Positions:
+        """X, read as the fitted rows were."""
         self._check_fitted()
         table = as_table(X)
-        positions = self._schema.with_attributes(self._schema.places(table), table)
+        return self._schema.with_attributes(self._schema.places(table), table)
+
+    def _query(self, X: Places | None, leave_out: Any = None) -> tuple[Query, np.ndarray]:
+        """The query for the rows of X that get an estimate, and the status of every row."""
+        if leave_out is not None:
+            raise GeoKNNError("Only the k-NN estimators take {}.", Option("leave_out"))
+        positions = self._positions(X)
         status = self._domain.status(positions)
         return Query(positions.take(status < TOO_FAR) if status.any() else positions), status
 
@@ -165,3 +228,10 @@ def _refuse_target_as_attribute(table: pd.DataFrame, y: np.ndarray) -> None:
         if column.notna().all() and (column.to_numpy() == y).all():
             message = "{} equals the target, so the fit would see its own answers. Leave it out."
             raise GeoKNNError(message, Column(name))
+
+
+def _refuse_running_numbers(table: pd.DataFrame) -> None:
+    for name, column in table.items():
+        if is_running_number(column):
+            message = "{} looks like a running number. Drop it, or to use it, name it in {}."
+            raise GeoKNNError(message, Column(name), Option("attributes"))

@@ -6,17 +6,18 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
 from geoknn.arrays import Integers
 from geoknn.base import entry_point
 from geoknn.errors import GeoKNNError, Option
 from geoknn.features.attributes import Categories
-from geoknn.geometry.crs import GEOD
+from geoknn.features.groups import check_group_sizes, first_rows, with_repeats_grouped
 from geoknn.geometry.places import Places
 from geoknn.metric.index import MetricIndex
 from geoknn.metric.metric import NORMS, SCALES, Metric, fixed_metric
-from geoknn.neighbors.index import KERNELS, Combine, NeighborBlock, Query, Weighting
-from geoknn.points.domain import TOO_FAR
+from geoknn.neighbors.index import KERNELS, Query, Weighting
+from geoknn.points.domain import OK, SUSPECT, TOO_FAR
 from geoknn.points.estimator import PointEstimator
 from geoknn.validation import check_choice, check_count, check_number
 
@@ -80,7 +81,8 @@ class KNNEstimator(PointEstimator):
         """
         self._check_fitted()
         rows = self.training_.validation_rows[:VALIDATION_ROWS]
-        ks = sorted(k for k in {*self._trial_ks(), self.n_neighbors_} if k < len(self.training_))
+        most = self.training_.fewest_others
+        ks = sorted(k for k in {*self._trial_ks(), self.n_neighbors_} if k <= most)
         errors = {k: self._errors(rows, k) for k in ks}
         return pd.DataFrame(errors).T.rename_axis(index="k", columns="Leave-one-out error")
 
@@ -100,8 +102,8 @@ class KNNEstimator(PointEstimator):
     def _given_weighting(self) -> Weighting:
         """The weighting that the options ask for, with a k of 0 for "auto"."""
         k = self.n_neighbors
-        k = 0 if k == "auto" else check_count("n_neighbors", k, len(self.training_))
-        return Weighting(k, self.kernel, self.power)
+        k = 0 if k == "auto" else check_count("n_neighbors", k, len(self._all_rows))
+        return Weighting(min(k, len(self.training_)), self.kernel, self.power)
 
     @property
     def _learns_scales(self) -> bool:
@@ -113,55 +115,58 @@ class KNNEstimator(PointEstimator):
             return None
         return fixed_metric(self.training_, self.scales, self.attribute_metric)
 
-    def _query(self, X: Places | None) -> tuple[Query, np.ndarray]:
-        """With no X, the fitted rows are asked about, each without itself."""
-        if X is not None:
+    def _query(self, X: Places | None, leave_out: Any = None) -> tuple[Query, np.ndarray]:
+        """With no X, the fitted rows are asked about, each without its group."""
+        if X is not None and leave_out is None:
             return super()._query(X)
         self._check_fitted()
-        status = self.row_status_
-        if len(self.training_) == 1:
-            status = np.maximum(status, TOO_FAR)
-        return self._own_rows((status < TOO_FAR).sum()), status
+        if X is None:
+            status = self.row_status_.copy()
+            positions, rows = self._all_rows.positions, self._all_rows.rows
+        else:
+            (positions, _), status = super()._query(X)
+            rows = self._as_rows(leave_out, len(status))
+            status[(rows >= 0) & (self.row_status_[rows] == SUSPECT) & (status == OK)] = SUSPECT
+            rows = rows[status < TOO_FAR]
+        exclude = self._stand_ins()[rows]
+        query = Query(positions, exclude)
+        if self.training_.group_count == 1:  # which leaves nothing
+            status[status < TOO_FAR] = np.where(exclude < 0, OK, TOO_FAR)
+            query = query.take(exclude < 0)
+        return query, status
 
-    def _own_rows(self, count: int) -> Query:
-        """The query for the first `count` usable rows of the fit, each without itself."""
-        return self.training_.leave_one_out(np.arange(count))
+    def _group_repeats(self) -> None:
+        """Join repeated rows into groups. `_all_rows` keeps those that `training_` may lose."""
+        self._all_rows = self.training_ = with_repeats_grouped(self.training_, is_classifier(self))
+        check_group_sizes(self.training_)
 
-    def _comparables(self, query: Query, terms: Combine) -> pd.DataFrame:
-        """A row for each of the query's places and each training row that is its neighbour.
+    def _stand_ins(self) -> Integers:
+        """For each row of X and then for none, a training row of its group, or -1."""
+        given = self._all_rows
+        rows = np.full(len(self.row_status_) + 1, -1)
+        rows[given.rows] = first_rows(self.training_.groups, given.groups.max() + 1)[given.groups]
+        return rows
 
-        `terms` gives the weight and the trend of each entry of a block.
-        """
-        blocks: list[tuple[np.ndarray, ...]] = [(np.empty(0, np.int64),) * 2 + (np.empty(0),) * 3]
-
-        def keep(block: NeighborBlock) -> None:
-            weights, trends = np.broadcast_arrays(*terms(block))
-            entries, rows, shares = block.rows()
-            places = block.places[block.owners()[entries]]
-            weights = weights[entries] * shares
-            blocks.append((places, rows, block.distance[entries], weights, trends[entries]))
-
-        self._index.visit(query, self._weighting, keep)
-        names = "place", "row", "distance", "weight", "trend"
-        columns = map(np.concatenate, zip(*blocks, strict=True))
-        table = pd.DataFrame(dict(zip(names, columns, strict=True)))
-        order = np.lexsort((table["row"], table["distance"], table["place"]))
-        table = table.take(order).reset_index(drop=True)
-        start = query.positions.with_attributes(None).take(table["place"].to_numpy())
-        end = self.training_.positions.with_attributes(None).take(table["row"].to_numpy())
-        metres = GEOD.inv(start.lon, start.lat, end.lon, end.lat)[2] if end.has_places else np.nan
-        table.insert(2, "metres", metres)
-        return table
+    def _as_rows(self, leave_out: Any, count: int) -> Integers:
+        rows = np.asarray(leave_out)
+        fitted = len(self.row_status_)
+        is_whole = rows.shape == (count,) and (rows.dtype.kind == "i" or not count)
+        if not is_whole or ((rows < -1) | (rows >= fitted)).any():
+            message = "{} needs a whole number from -1 to {:,} for each of the {:,} rows."
+            raise GeoKNNError(message, Option("leave_out"), fitted - 1, count)
+        return rows.astype(np.int64)
 
     def _renumbered(self, comparables: pd.DataFrame, status: np.ndarray) -> pd.DataFrame:
         """Comparables whose `place` and `row` count among all the rows that the user gave."""
         places = np.flatnonzero(status < TOO_FAR)[comparables["place"]]
-        return comparables.assign(place=places, row=self.training_.rows[comparables["row"]])
+        rows = pd.array(self.training_.rows, dtype=comparables["row"].dtype)
+        found = comparables["row"].fillna(-1).to_numpy(dtype=np.int64)
+        return comparables.assign(place=places, row=rows.take(found, allow_fill=True))
 
 
-def best_k(error: Callable[[int], float], choices: Iterable[int], rows: int) -> int:
+def best_k(error: Callable[[int], float], choices: Iterable[int], most: int) -> int:
     """The k of least error, trying larger ones until several in a row do no better."""
-    usable = [k for k in choices if k < rows] or [max(rows - 1, 1)]
+    usable = [k for k in choices if k <= most] or [max(most, 1)]
     best, least = 0, np.inf
     for position, k in enumerate(usable):
         if (found := error(k) if len(usable) > 1 else 0.0) < least * (1 - 1e-9):

@@ -1,7 +1,7 @@
 """A rough model that wild values do not sway: a trend in the attributes, plus a local level.
 
-It is fitted by backfitting, with Huber's pseudo-observations. Rows that repeat a place and a value
-are one *sale*, and rows at one place are one *spot*, so a portfolio or a tower block counts once.
+It is fitted by backfitting, with Huber's pseudo-observations. A group's rows with one value are one
+*sale*, and rows at one place are one *spot*, so a portfolio or a tower block counts once.
 """
 
 from functools import cached_property
@@ -14,6 +14,7 @@ from scipy.sparse.linalg import splu
 from scipy.stats import binom, median_abs_deviation
 
 from geoknn.arrays import Flags, Floats, Integers, sums_by
+from geoknn.features.groups import distinct_rows, first_rows
 from geoknn.features.training import TrainingSet
 from geoknn.neighbors.index import NeighborIndex, Weighting
 from geoknn.neighbors.positions import Positions
@@ -47,10 +48,8 @@ class RoughModel:
         self._by_kind = positions.with_attributes(_KIND_FIRST * np.hstack([self._ranks, codes]))
         self._by_place = positions.with_attributes(None) if positions.has_places else self._by_kind
         self._spots = NeighborIndex(self._by_place).sites
-        keys = self._spots.site_of_row * len(training) + pd.factorize(training.targets)[0]
-        _, self.sale_rows, self.sale_of_row = np.unique(
-            keys, return_index=True, return_inverse=True
-        )
+        self.sale_of_row = distinct_rows(training.groups, training.targets)
+        self.sale_rows = first_rows(self.sale_of_row)
         sizes = np.bincount(self.sale_of_row)
         self.repeats = sizes[self.sale_of_row] / np.median(sizes)
         self._shares = 1 / sizes[self.sale_of_row]

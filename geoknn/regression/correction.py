@@ -45,7 +45,7 @@ class RidgeFit(NamedTuple):
 
 
 class ResidualKernelRidge:
-    """Fitted to the leave-one-out kriging `estimates` of some training `rows`.
+    """Fitted to the leave-one-out kriging `estimates` of some training `rows`, no two of a group.
 
     Attributes
     ----------
@@ -63,7 +63,8 @@ class ResidualKernelRidge:
         training = index.training
         encoding = index.metric.encoding
         self._index = index
-        self._ground = NeighborIndex(training.positions.with_attributes(None), training.weights)
+        places = training.positions.with_attributes(None)
+        self._ground = NeighborIndex(places, training.weights, groups=training.groups)
         self._numeric = ~encoding.coded
         # Encoded categories have seen the targets, so a neighbour's could give away a row's own.
         self._plain = ~training.coded[encoding.owners]
@@ -85,9 +86,8 @@ class ResidualKernelRidge:
         fit = kernel_ridge(inputs, self._centres, residuals, training.weights[rows])
         self._coefficients = fit.coefficients
         self.left_out = fit.left_out
-        # What each row's residual adds to its own correction. The last entry is for no row, -1.
-        self._own_parts = np.zeros(len(training) + 1)
-        self._own_parts[rows] = fit.fitted - fit.left_out
+        # What each row's group adds to its own correction.
+        self._own_parts = training.for_groups(rows, fit.fitted - fit.left_out)
 
     def predict(self, query: Query, estimates: Floats) -> Floats:
         """What to add to the kriging `estimates` for a query."""

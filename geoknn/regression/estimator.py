@@ -8,15 +8,19 @@ import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
 
-from geoknn.arrays import Floats, Integers, sums_by, unmasked
+from geoknn.arrays import Floats, Integers, unmasked
 from geoknn.base import Band, entry_point
 from geoknn.errors import Option, notify
+from geoknn.features.groups import counted_once
 from geoknn.features.schema import as_targets
 from geoknn.features.training import TrainingSet
 from geoknn.geometry.places import Places
 from geoknn.neighbors.index import Query
 from geoknn.points.domain import SUSPECT, TOO_FAR
 from geoknn.points.knn import K_CHOICES, KNNEstimator
+from geoknn.regression.explanation import all_comparables, heaviest_comparables
+from geoknn.regression.intervals import Intervals
+from geoknn.regression.price_index import PERIODS, price_index
 from geoknn.regression.screening import find_suspects
 from geoknn.regression.tuning import METHODS, MOST_KRIGING_K, TARGETS, Tuner
 from geoknn.validation import (
@@ -63,7 +67,8 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         How neighbours combine. "auto" is the mean for location alone, or if k and the scales are
         both fixed; otherwise the best by leave-one-out error.
     target : {"auto", "identity", "log"}, default "auto"
-        Whether to combine values or their logs. Results are in y's units either way.
+        Whether to combine values or their logs. Results are in y's units either way, and "log"
+        makes them right on average under every method.
     outliers : {"auto", "keep"}, default "auto"
         "auto" sets aside values that neither their place nor their attributes account for, such as
         typos and nominal prices. With k and the scales both fixed, every row is kept.
@@ -77,6 +82,8 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         For each row of X, whether it was set aside. Such a row still gets its own estimate.
     attributes_ : list
         The columns that it needs at each place.
+    date_ : column name or None
+        The attribute that dates the sales: of several dates, the latest.
     feature_scales_ : DataFrame
         What a typical difference in each attribute is worth in metres.
 
@@ -93,8 +100,9 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
     - kriging: ``Σ λ y``, where ``C λ + μ = c`` and ``Σ λ = 1`` for a learned covariance [6]_. With
       attributes, a kernel ridge regression on its residuals is added, in Nyström's form [7]_.
 
-    For the last two, an estimate from logs is multiplied by ``Σ y / Σ estimate`` over left-out
-    rows, a ratio form of smearing [8]_. A plane with k and the scales both fixed is not.
+    An estimate from logs is multiplied by ``Σ y / Σ estimate`` over left-out rows, a ratio form of
+    smearing [8]_. With learned scales it follows each attribute's trend some way past the fitted
+    range, and with a date it follows the market's level from one fortnight to the next.
 
     References
     ----------
@@ -156,7 +164,9 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         return self._for_each_row(X, self._predict_bands)[:, 0]
 
     @entry_point
-    def predict_frame(self, X: Places | None = None, interval: float | None = None) -> pd.DataFrame:
+    def predict_frame(
+        self, X: Places | None = None, interval: float | None = None, *, leave_out: Any = None
+    ) -> pd.DataFrame:
         """Estimate the value at each place, and say how far to trust it.
 
         Parameters
@@ -165,6 +175,9 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
             The places, with their attributes. By default the fitted rows, each without itself.
         interval : float, optional
             Add the ends of an interval that holds this share of true values, such as 0.9.
+        leave_out : array-like of shape (n,), optional
+            For each row of X, a row of the fitted X to leave out with its group, or -1. See
+            `find_rows`.
 
         Returns
         -------
@@ -181,11 +194,11 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         0       5.0     ok
         """
         coverage = None if interval is None else check_share("interval", interval)
-        query, status = self._query(X)
+        query, status = self._query(X, leave_out)
         if coverage is None:
             estimate = unmasked(status < TOO_FAR, self._tuner.model.predict(query))
             return self._frame(X, status, estimate)
-        estimate, low, high = unmasked(status < TOO_FAR, self._with_interval(query, coverage)).T
+        estimate, low, high = unmasked(status < TOO_FAR, self._intervals.predict(query, coverage)).T
         return self._frame(X, status, estimate, low=low, high=high)
 
     def predict_interval(self, X: Places | None = None, level: float = 0.9) -> Floats:
@@ -207,7 +220,7 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         -----
         The interval is conformal, with normalised scores [1]_: ``estimate + size × q``, where size
         is the error's expected size there, and q the quantiles of ``error / size`` over left-out
-        rows with like estimates.
+        rows with like estimates. An attribute that is missing, or past the fitted range, widens it.
 
         References
         ----------
@@ -247,43 +260,86 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         array([[10.,  9., 11.]])
         """
         coverage = check_share("level", level)
-        return self._for_each_row(X, lambda query: self._with_interval(query, coverage))
+        return self._for_each_row(X, lambda query: self._intervals.predict(query, coverage))
 
     @entry_point
-    def explain(self, X: Places | None = None) -> pd.DataFrame:
-        """List the comparables behind each estimate, nearest first.
+    def explain(
+        self, X: Places | None = None, top: int | None = None, *, leave_out: Any = None
+    ) -> pd.DataFrame:
+        """List the comparables behind each estimate.
 
         Parameters
         ----------
         X : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
             The places, with their attributes. By default the fitted rows, each without itself.
+        top : int, optional
+            List only this many for each place, heaviest first, as for a client's report.
+        leave_out : array-like of shape (n,), optional
+            For each row of X, a row of the fitted X to leave out with its group, or -1. See
+            `find_rows`.
 
         Returns
         -------
         DataFrame
-            `place` and `row` (positions in X and in the fitted X), `metres`, the mixed `distance`,
-            `weight`, `value` and `trend`. For each place, ``Σ weight × (value + trend)`` is the
-            estimate.
+            `place` and `row` (positions in X and in the fitted X), `metres`, `weight` and `value`.
+            With no `top`, the nearest is first, with its mixed `distance` and its `trend`, and
+            ``Σ weight × (value + trend)`` is a place's estimate.
+
+            With `top`, a comparable has its own attributes, each one's `<name>_effect`, and its
+            `adjusted` value, which is the value plus the effects. `part` is "comparable", "others"
+            for the rest together, or "correction". The `contribution`s add up to the estimate.
 
         Examples
         --------
-        >>> model = GeoKNNRegressor(2, kernel="uniform").fit([[0, 0], [1, 0], [3, 0]], [0, 10, 20])
+        >>> model = GeoKNNRegressor(2, kernel="uniform").fit([[0, 0], [1, 0], [3, 0]], [4, 10, 20])
         >>> model.explain([[0.4, 0]])[["row", "weight", "value"]]
            row  weight  value
-        0    0     0.5    0.0
+        0    0     0.5    4.0
         1    1     0.5   10.0
+        >>> model.explain([[0.4, 0]], top=1)[["part", "weight", "contribution"]]
+                 part  weight  contribution
+        0  comparable     0.5           2.0
+        1      others     0.5           5.0
+        2  correction     NaN           0.0
         """
-        query, status = self._query(X)
+        query, status = self._query(X, leave_out)
         model = self._tuner.model
-        table = self._comparables(query, model.method.terms)
-        rows, places = table["row"].to_numpy(), table["place"].to_numpy()
-        table.insert(5, "value", self.training_.targets[rows])
-        if (self.method_, self.target_) != ("mean", "identity"):
-            adjusted = model.scale.inverse(model.values.rows[rows] + table["trend"].to_numpy())
-            # What no single comparable accounts for is shared by all, since their weights sum to 1.
-            rest = model.predict(query) - sums_by(places, table["weight"] * adjusted)
-            table["trend"] = adjusted - table["value"] + rest[places]
-        return self._renumbered(table, status)
+        if top is None:
+            return self._renumbered(all_comparables(model, query), status)
+        return self._renumbered(heaviest_comparables(model, query, check_count("top", top)), status)
+
+    @entry_point
+    def price_index(self, period: str = "quarter") -> pd.DataFrame:
+        """Follow the market, by valuing the same sample of the fitted homes in every period.
+
+        Parameters
+        ----------
+        period : {"month", "quarter", "year"}, default "quarter"
+            The step of the index. The model needs a date among its attributes.
+
+        Returns
+        -------
+        DataFrame
+            A row for each period: the `price_index`, which is 100 in the first; the sample's
+            `typical_value`; and the number of fitted `sales`.
+
+        Notes
+        -----
+        This is a hedonic imputation index with a fixed basket. The typical value is the mean of
+        the estimates, or for a log target their geometric mean, so a change in what kind of home is
+        sold does not move it.
+
+        Examples
+        --------
+        >>> dates = pd.date_range("2023-01-01", "2024-12-31")
+        >>> sales = pd.DataFrame({"lon": 2.35, "lat": 48.86, "date": dates})
+        >>> model = GeoKNNRegressor().fit(sales, np.linspace(95, 115, len(dates)))
+        >>> model.price_index("year").price_index.round().tolist()
+        [100.0, 110.0]
+        """
+        self._check_fitted()
+        check_choice("period", period, PERIODS)
+        return price_index(self._tuner.model, period)
 
     def score(self, X: Places, y: Any, sample_weight: Any = None) -> float:
         """Measure R², over the rows that have a value and get an estimate.
@@ -311,16 +367,21 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         return self._score("r2_score", X, _as_numbers(y), sample_weight)
 
     def _as_targets(self, y: Any) -> Floats:
-        values = _as_numbers(y)
-        if self.target == "log":
-            remedy = "A log target needs positive values."
-            refuse_rows(values <= 0, subject_of(y, "y"), "is not positive", remedy)
-        return values
+        self._subject = subject_of(y, "y")
+        return _as_numbers(y)
 
-    def _fit(self) -> list[Band]:
+    def _fit(self, X: Places) -> list[Band]:
+        self._group_repeats()
         borderline = self._set_suspects_aside()
+        self.training_ = counted_once(self.training_)
+        if self.target == "log":
+            wrong = np.zeros(len(self.row_status_), dtype=bool)
+            wrong[self.training_.rows] = self.training_.targets <= 0
+            remedy = "A log target needs positive values."
+            refuse_rows(wrong, self._subject, "is not positive", remedy)
         given = self._given_weighting(), self._given_metric(), self.method, self.target
-        self._tuner = Tuner(self.training_, *given, borderline)
+        self._tuner = Tuner(self.training_, *given)
+        self._intervals = Intervals(self._tuner, borderline)
         model = self._tuner.model
         self._keep(model.index, model.method.weighting)
         self.method_ = model.method.name
@@ -329,7 +390,7 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
 
     def _set_suspects_aside(self) -> TrainingSet | None:
         """Take the suspects out of `training_`, and give those that are borderline."""
-        self._unscreened = given = self.training_
+        given = self.training_
         self.suspect_ = np.zeros(len(self.row_status_), dtype=bool)
         is_tuned = self.n_neighbors == "auto" or self._learns_scales
         if self.outliers == "keep" or not is_tuned:
@@ -344,22 +405,10 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         self.row_status_[self.suspect_] = SUSPECT
         if suspect.any():
             self.training_ = given.take(np.flatnonzero(~suspect))
-        return given.take(np.flatnonzero(borderline))
-
-    def _own_rows(self, count: int) -> Query:
-        # A suspect is nobody's neighbour, so there is nothing to leave out of its own estimate.
-        suspect = self.suspect_[self._unscreened.rows]
-        exclude = np.where(suspect, -1, np.cumsum(~suspect) - 1)
-        return Query(self._unscreened.positions, exclude).take(np.arange(count))
+        return given.take(np.flatnonzero(borderline)) if borderline.any() else None
 
     def _predict_bands(self, query: Query) -> Floats:
         return self._tuner.model.predict(query)[:, None]
-
-    def _with_interval(self, query: Query, coverage: float) -> Floats:
-        model = self._tuner.model
-        predictions = model.predict_with_spread(query)
-        ends = self._tuner.calibration.interval(predictions, coverage)
-        return np.column_stack([predictions[:, 0], model.bounds.apply(ends)[0]])
 
     def _trial_ks(self) -> Iterable[int]:
         return [k for k in K_CHOICES if k <= 128 or self.method_ != "kriging"]  # as k³ is slow

@@ -1,67 +1,112 @@
-"""Conformal prediction intervals, calibrated on leave-one-out errors."""
+"""Prediction intervals: conformal, and wider where an attribute is missing or out of range."""
+
+from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
 
-from geoknn.arrays import Floats
-from geoknn.errors import notify
+from geoknn.arrays import Flags, Floats
+from geoknn.errors import GeoKNNError
+from geoknn.features.groups import distinct_rows, first_rows
+from geoknn.features.training import TrainingSet
+from geoknn.neighbors.index import Query
+from geoknn.regression.backfitting import robust_deviation
+from geoknn.regression.calibration import Calibration
+from geoknn.regression.model import Regression, plausible_bounds
+from geoknn.regression.tuning import RESIDUAL_ROWS, Tuner
 
-_ROWS_PER_BAND = 400  # leaves 20 in each tail of a 90% interval
-_MOST_BANDS = 10
-_MOST_PIECES = 5  # of the curve that gives the error's size from the estimate
-_POWERS = (0.05, 1.5)  # above 0, so that scatter and distance always widen an interval
-_LOG_SIZES = (-12, 12)  # wide enough never to bind, except where errors are exactly 0
+_FEWEST_ROWS = 200  # with fewer groups, several rows of each are used
+_MORE_ROWS = 0.97  # the errors of the whole fit, over those of a fit to four fifths of the rows
+_BLANKED_ROWS = 1_000  # estimated again without an attribute, to see what its absence costs
+_TREND_DOUBT = 0.5  # the error of a trend past the range, as a share of that trend
+_EXCESS_DOUBT = 0.5  # and with no trend, in usual errors for each width of the range or each year
+_NO_REACH = 1e6  # times the range of the values
 
 
-class Calibration:
-    """Normalised conformal scores: errors in units of their expected size, in bands by estimate.
+class Intervals:
+    """For a tuner's model. `borderline` rows were set aside, but their errors still count."""
 
-    The expected size is a gamma regression: a power of the neighbours' scatter, times a power of
-    their distance, times a free curve in the estimate. `predictions` holds those three columns,
-    estimate first, for rows left out. `optimism` is how many times larger the errors are on rows
-    that tuning has not seen.
-    """
+    def __init__(self, tuner: Tuner, borderline: TrainingSet | None) -> None:
+        self._tuner = tuner
+        self._model: Regression = tuner.model
+        self._training = tuner.training
+        self._borderline = borderline
+        self._score_changes: dict[int, Floats] = {}
 
-    def __init__(self, predictions: Floats, y: Floats, optimism: float) -> None:
-        estimates = predictions[:, 0]
-        errors = y - estimates
-        bands = int(np.clip(len(y) // _ROWS_PER_BAND, 1, _MOST_BANDS))
-        self._typical = np.maximum(predictions[:, 1:].mean(axis=0), 1e-100)
-        pieces = np.linspace(0, 1, min(bands, _MOST_PIECES) + 1)
-        self._knots = np.unique(np.quantile(estimates, pieces))
-        design = self._design(predictions)
-        sizes = np.abs(errors) / (np.abs(errors).mean() or 1) + 1e-3  # a gamma is never 0
+    def predict(self, query: Query, coverage: float) -> Floats:
+        """Columns of the estimate, the low end and the high end."""
+        calibration = self.calibration
+        predictions = self._model.predict_with_spread(query)
+        estimates = predictions[:, :1]
+        attributes = query.positions.attributes
+        ends = calibration.interval(
+            predictions, coverage, self._more(np.isnan(attributes), coverage)
+        )
+        bounded = self._model.bounds.apply(ends)[0]
+        if not self._training.ranges.holds(attributes):
+            past = np.flatnonzero(self._training.ranges.excess(attributes).any(axis=1))
+            bounded[past] = self._stretched(query.take(past), estimates[past], ends[past])
+        return np.hstack([estimates, bounded])
 
-        def deviance(coefficients: Floats) -> tuple[float, Floats]:
-            # With a normal prior of variance 4 on each coefficient.
-            logs = design @ coefficients
-            ratios = sizes * np.exp(-logs)
-            loss = (logs + ratios).sum() + coefficients @ coefficients / 8
-            return loss, (1 - ratios) @ design + coefficients / 4
+    @cached_property
+    def calibration(self) -> Calibration:
+        """The conformal scores."""
+        if self._training.group_count < 2:
+            raise GeoKNNError("An interval needs at least two fitted rows that are not one group.")
+        _, predictions, y = self._left_out
+        if borderline := self._borderline:
+            count = round(len(borderline) * min(len(y) / self._training.group_count, 1))
+            others = borderline.take(borderline.validation_rows[:count])
+            more = self._model.predict_with_spread(Query(others.positions))
+            predictions = np.vstack([predictions, more])
+            y = np.append(y, others.targets)
+        return Calibration(predictions, y, self._model.scale.is_log)
 
-        limits = [_POWERS] * 2 + [_LOG_SIZES] * len(self._knots)
-        self._coefficients = minimize(deviance, np.zeros(len(limits)), jac=True, bounds=limits).x
-        scores = optimism * errors / np.exp(design @ self._coefficients)
-        groups = np.array_split(np.argsort(estimates, kind="stable"), bands)
-        self._middles = [np.median(estimates[group]) for group in groups]
-        self._scores = [scores[group] for group in groups]
+    @cached_property
+    def _left_out(self) -> tuple[Query, Floats, Floats]:
+        """Some training rows, their leave-one-out predictions, and values with honest errors."""
+        training = self._training
+        rows = training.validation_rows[
+            : np.clip(training.group_count, _FEWEST_ROWS, RESIDUAL_ROWS)
+        ]
+        query = training.leave_one_out(rows)
+        predictions = self._model.predict_with_spread(query)
+        y = training.targets[rows]
+        if (unseen := self._tuner.out_of_fold(rows)) is not None:
+            y = predictions[:, 0] + _MORE_ROWS * (y - unseen)
+        return query, predictions, y
 
-    def interval(self, predictions: Floats, coverage: float) -> Floats:
-        """The low and high ends, with shape (n, 2)."""
-        tail = (1 - coverage) / 2
-        if tail * (len(self._scores[-1]) + 1) < 1 - 1e-9:
-            notify(
-                f"Too few rows to calibrate a {coverage:.4g} interval; it spans the errors seen."
+    def _more(self, missing: Flags, coverage: float) -> Floats | float:
+        """How much farther out the scores' two quantiles lie, given what each row is `missing`."""
+        if not len(columns := np.flatnonzero(missing.any(axis=0))):
+            return 0.0
+        query, predictions, y = self._left_out
+        some = np.s_[:_BLANKED_ROWS]
+        scores = self.calibration.scores(predictions[some], y[some])
+        for column in set(columns.tolist()) - self._score_changes.keys():
+            blanked = self._model.predict_with_spread(
+                query.take(some).with_attribute(column, np.nan)
             )
-        # Weibull's plotting position, rank / (n + 1), is the conformal quantile.
-        ends = [np.quantile(band, [tail, 1 - tail], method="weibull") for band in self._scores]
-        estimates = predictions[:, 0]
-        low, high = (np.interp(estimates, self._middles, end) for end in np.transpose(ends))
-        sizes = np.exp(self._design(predictions) @ self._coefficients)
-        return estimates[:, None] + sizes[:, None] * np.c_[np.minimum(low, 0), np.maximum(high, 0)]
+            self._score_changes[column] = self.calibration.scores(blanked, y[some]) - scores
+        changes = np.array([self._score_changes[column] for column in columns.tolist()])
+        pattern = distinct_rows(*missing.T[columns])
+        tails = [(1 - coverage) / 2, (1 + coverage) / 2]
+        patterns = missing[first_rows(pattern)][:, columns]
+        ends = np.array([np.quantile(scores + each @ changes, tails) for each in patterns])
+        return (ends - np.quantile(scores, tails)).clip([-np.inf, 0], [0, np.inf])[pattern]
 
-    def _design(self, predictions: Floats) -> Floats:
-        knots = self._knots
-        tents = [np.interp(predictions[:, 0], knots, row) for row in np.eye(len(knots))]
-        # The tenth keeps the logarithm finite where neighbours agree exactly.
-        return np.column_stack([np.log(predictions[:, 1:] / self._typical + 0.1), *tents])
+    def _stretched(self, query: Query, estimates: Floats, ends: Floats) -> Floats:
+        """The ends for places past the range, which may also be past all the fitted values."""
+        model = self._model
+        scale = model.scale
+        fitted, predictions, _ = self._left_out
+        y = self._training.targets[fitted.exclude]
+        usual_error = robust_deviation(scale.transform(y) - scale.transform(predictions[:, 0]))
+        excess = self._training.ranges.excess(query.positions.attributes)
+        variance = 1 + ((_EXCESS_DOUBT * excess) ** 2).sum(axis=1)
+        if model.extrapolation and usual_error:
+            trend = model.extrapolation.effects(query.positions, damped=False).sum(axis=1)
+            variance += (_TREND_DOUBT * trend / usual_error) ** 2
+        limits = plausible_bounds(self._training.targets, _NO_REACH)
+        centres = scale.transform(estimates)
+        arms = scale.transform(limits.apply(ends)[0]) - centres
+        return limits.apply(scale.inverse(centres + np.sqrt(variance)[:, None] * arms))[0]

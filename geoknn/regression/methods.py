@@ -26,9 +26,13 @@ class Mean:
     name: ClassVar[str] = "mean"
     extrapolates: ClassVar[bool] = False  # whether an estimate can leave its neighbours' range
 
-    def terms(self, block: NeighborBlock) -> tuple[Floats, Floats | float]:
+    def terms(self, block: NeighborBlock, values: RowValues) -> tuple[Floats, Floats | float]:
         """Each entry's weight and trend."""
         return block.weight, 0.0
+
+    def effects(self, block: NeighborBlock, values: RowValues) -> Floats:
+        """What each axis adds to each entry's trend, with shape (entries, axes)."""
+        return np.zeros((len(block.site), block.query.positions.axes))
 
     def predict(self, index: NeighborIndex, values: RowValues, query: Query) -> Floats:
         """The estimates, with shape (n,)."""
@@ -40,7 +44,7 @@ class Mean:
         """Columns of the estimate, the neighbours' scatter about it, and their mean distance."""
 
         def combine(block: NeighborBlock) -> Floats:
-            weights, trends = self.terms(block)
+            weights, trends = self.terms(block, values)
             adjusted = values.by_site(block.sites)[block.site, 0] + trends
             estimates = self._centre(block, values, weights * adjusted)
             variances = block.sums(block.weight * (adjusted - estimates[block.owners()]) ** 2)
@@ -83,21 +87,27 @@ class LocalPlane(Mean):
     name = "linear"
     extrapolates = True
 
-    def terms(self, block: NeighborBlock) -> tuple[Floats, float]:
+    def terms(self, block: NeighborBlock, values: RowValues) -> tuple[Floats, Floats]:
+        return block.weight, self.effects(block, values).sum(axis=1)
+
+    def effects(self, block: NeighborBlock, values: RowValues) -> Floats:
         caps = block.sites.tree.caps
         coded = np.isfinite(caps)
         offsets = block.offsets()
         offsets[:, coded] = np.minimum(np.abs(offsets[:, coded]), caps[coded])
         padding = _Padding(block, 4 * self.weighting.k)
         weights = padding.pad(block.weight)
-        offsets = padding.pad(offsets)
-        centre = weights[:, None] @ offsets
-        centred = offsets - centre
+        padded = padding.pad(offsets)
+        centre = weights[:, None] @ padded
+        centred = padded - centre
         scatter = centred.transpose(0, 2, 1) @ (centred * weights[:, :, None])
         mean_square = np.trace(scatter, axis1=1, axis2=2) + (centre**2).sum(axis=(1, 2))
         penalty = (self.ridge * mean_square / len(caps) + self.tie**2)[:, None, None]
-        lean = np.linalg.solve(scatter + penalty * np.eye(len(caps)), centre.transpose(0, 2, 1))
-        return padding.unpad(weights * (1 - (centred @ lean)[:, :, 0])), 0.0
+        known = values.by_site(block.sites)[block.site, 0]
+        rises = padding.pad(known - block.sums(block.weight * known)[block.owners()])
+        moments = centred.transpose(0, 2, 1) @ (weights * rises)[:, :, None]
+        slopes = np.linalg.solve(scatter + penalty * np.eye(len(caps)), moments)[:, :, 0]
+        return -offsets * slopes[block.owners()]
 
 
 @dataclass(frozen=True)
@@ -114,7 +124,7 @@ class Kriging(Mean):
     name = "kriging"
     extrapolates = True
 
-    def terms(self, block: NeighborBlock) -> tuple[Floats, Floats]:
+    def terms(self, block: NeighborBlock, values: RowValues) -> tuple[Floats, Floats]:
         offsets = block.offsets()
         masses = block.sites.masses[block.site] / block.sites.mean_weight
         padding = _Padding(block, self.weighting.k)
@@ -123,6 +133,9 @@ class Kriging(Mean):
         weights, _ = kriging.solve(self.covariance, padding.pad(offsets), noise, unused)
         attribute_offsets = offsets[:, 3:]  # after x, y and z
         return padding.unpad(weights), -attribute_offsets @ self.trend
+
+    def effects(self, block: NeighborBlock, values: RowValues) -> Floats:
+        return -block.offsets() * np.append(np.zeros(3), self.trend)
 
 
 class _Padding:

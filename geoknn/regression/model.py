@@ -10,6 +10,8 @@ from geoknn.metric.index import MetricIndex
 from geoknn.neighbors.index import Query
 from geoknn.neighbors.sites import RowValues
 from geoknn.regression.correction import ResidualKernelRidge
+from geoknn.regression.extrapolation import Extrapolation
+from geoknn.regression.market import MarketLevel
 from geoknn.regression.methods import Mean
 
 _BATCH = 250_000  # places at a time, which keeps the correction's working arrays small
@@ -27,42 +29,52 @@ class Regression:
     bounds: Bounds
     correction: ResidualKernelRidge | None = None
     smearing: float = 1.0  # makes up for how far the mean of logs falls short of the mean
+    market: MarketLevel | None = None
+    extrapolation: Extrapolation | None = None
 
     def predict(self, query: Query) -> Floats:
         """The estimates, with shape (n,)."""
-        if self.correction is not None:
-            return self.predict_with_spread(query)[:, 0]
-        return self.in_user_units(self.method.predict(self.index, self.values, query))
+        return self.in_user_units(self.predict_on_scale(query))
+
+    def predict_on_scale(self, query: Query) -> Floats:
+        """The estimates on the scale on which values are combined."""
+        return self.corrected(query, self.method.predict(self.index, self.values, query))
 
     def predict_with_spread(self, query: Query) -> Floats:
         """Columns of the estimate, the neighbours' scatter about it, and their mean distance."""
-        results = np.empty((query.positions.size, 3))
-        for first in range(0, len(results), _BATCH):
-            batch = query.take(slice(first, first + _BATCH))
-            found = self.method.predict_with_spread(self.index, self.values, batch)
-            if self.correction is not None:
-                found[:, 0] += self.correction.predict(batch, found[:, 0])
-            found[:, 0] = self.in_user_units(found[:, 0])
-            results[first : first + _BATCH] = found
+        results = self.method.predict_with_spread(self.index, self.values, query)
+        results[:, 0] = self.in_user_units(self.corrected(query, results[:, 0]))
         return results
+
+    def corrected(self, query: Query, combined: Floats) -> Floats:
+        """What the method made of the neighbours, with all that the model adds to it."""
+        if self.correction is not None:
+            batches = (slice(i, i + _BATCH) for i in range(0, len(combined), _BATCH))
+            parts = [self.correction.predict(query.take(part), combined[part]) for part in batches]
+            combined = combined + np.concatenate([combined[:0], *parts])
+        if self.market is not None:
+            combined = combined + self.market.predict(query)
+        if self.extrapolation is not None:
+            combined = combined + self.extrapolation.effects(query.positions).sum(axis=1)
+        return combined
 
     def in_user_units(self, combined: Floats) -> Floats:
         """From the scale on which values are combined, to estimates."""
         estimates = self.scale.inverse(combined)
-        if self.method.extrapolates:
+        if self.method.extrapolates or self.scale.is_log or self.extrapolation:
             return self.bounds.apply(estimates * self.smearing)[0]
         return estimates
 
 
-def plausible_bounds(y: Floats) -> Bounds:
-    """How far a slope may carry an estimate: half the range past either end.
+def plausible_bounds(y: Floats, reach: float = 0.5) -> Bounds:
+    """How far a slope may carry an estimate: `reach` times the range past either end.
 
     Never past an end at which values pile up, as they do under a cap, nor to the other side of 0.
     """
     low, high = float(y.min()), float(y.max())
     piled = max(_PILE_UP * len(y), 4)
-    floor = low if (y == low).sum() > piled else low - (high - low) / 2
-    ceiling = high if (y == high).sum() > piled else high + (high - low) / 2
+    floor = low if (y == low).sum() > piled else low - (high - low) * reach
+    ceiling = high if (y == high).sum() > piled else high + (high - low) * reach
     if low >= 0:
         floor = max(floor, low / 2)
     if high <= 0:

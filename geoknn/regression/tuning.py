@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.arrays import Floats, Integers
-from geoknn.errors import GeoKNNError
 from geoknn.features.target import TargetScale
 from geoknn.features.training import FOLDS, TrainingSet
 from geoknn.metric.index import MetricIndex
@@ -17,14 +16,17 @@ from geoknn.metric.objectives import KrigingError, SoftMeanError
 from geoknn.neighbors.index import Query, Weighting
 from geoknn.neighbors.sites import RowValues
 from geoknn.points.knn import K_CHOICES, VALIDATION_ROWS, best_k
+from geoknn.regression.backfitting import robust_deviation
 from geoknn.regression.correction import ResidualKernelRidge
-from geoknn.regression.intervals import Calibration
+from geoknn.regression.extrapolation import Extrapolation
+from geoknn.regression.market import MarketLevel
 from geoknn.regression.methods import Kriging, LocalPlane, Mean, Median
 from geoknn.regression.model import Regression, plausible_bounds
 
 METHODS = ("auto", "mean", "median", "linear", "kriging")
 TARGETS = ("auto", "identity", "log")
 MOST_KRIGING_K = 256  # its cost grows as the cube of k
+RESIDUAL_ROWS = 20_000  # the most that the correction and the intervals learn from
 
 _MEAN_KS = tuple(k for k in K_CHOICES if k >= 3)  # with fewer, a surface is all steps
 _PLANE_KS = (16, 32, 64, 128, 256)  # slopes need many neighbours, and are slow to try
@@ -33,13 +35,14 @@ _MEAN_STEPS = 120  # of gradient descent: enough to bring the scales near their 
 _KRIGING_STEPS = 420  # and then to settle them, with the variogram
 _RIDGES = (1e-3, 0.1, 1.0)  # for the plane: from next to none, to about halving its slopes
 _FEWEST_TO_CORRECT = 200  # fewer residuals show no pattern
-_RESIDUAL_ROWS = 20_000  # the most that the correction and the intervals learn from
 _FEW_ROWS = 2_000  # below this, learning flatters the leave-one-out error noticeably
+_WILD_DEVIATIONS = 5.0  # a log-normal error is hardly ever so large
 
 # The trial of logs against plain values is a small and hurried fit.
 _TRIAL_ROWS = 1_500
 _TRIAL_K = 24
 _TRIAL_EFFORT = 0.4
+_TRIAL_MARGIN = 1.03  # a smaller difference is noise, and then logs are the safer for skewed values
 
 
 class _Validated(NamedTuple):
@@ -58,17 +61,49 @@ class Tuner:
     fixed_metric: Metric | None  # None if the scales are to be learned
     method: str
     target: str
-    borderline: TrainingSet | None = None  # rows set aside, whose errors intervals must allow for
     effort: float = 1.0  # the share of the usual steps of descent to take
 
     @cached_property
     def model(self) -> Regression:
         """The fitted regression."""
+        model = self._among_fitted_rows()
+        training = self.training
+        if self.fixed_metric is not None:
+            return model
+        date = training.ranges.sale_date
+        if date is not None and _has_history(training, date):
+            market = MarketLevel(training, date, model.values.rows, model.predict_on_scale)
+            model = replace(model, market=market)
+        return replace(model, extrapolation=Extrapolation(training, model.predict_on_scale))
+
+    def out_of_fold(self, rows: Integers) -> Floats | None:
+        """Estimates for some rows from fits that never saw them, if leave-one-out would flatter.
+
+        A row left out of its neighbours has still had its say in what was learned. With few rows
+        that matters, so the learning is repeated without each fold.
+        """
+        training = self.training
+        method = self.model.method
+        has_learned = self.fixed_metric is None or method.name == "kriging"
+        if not (has_learned and 2 * FOLDS <= training.group_count < _FEW_ROWS):
+            return None
+        chosen = replace(self, method=method.name, target=self.model.scale.name)
+        estimates = np.empty(len(rows))
+        for fold in range(FOLDS):
+            test = training.folds[rows] == fold
+            refitted = chosen._on(np.flatnonzero(training.folds != fold), method.weighting.k).model
+            estimates[test] = refitted.predict(Query(training.positions.take(rows[test])))
+        return estimates
+
+    def _among_fitted_rows(self) -> Regression:
+        """The regression before it follows the market, or any trend past the range."""
         method = self.method
         y = self.training.targets
-        can_learn = len(y) >= FEWEST_TO_LEARN
+        can_learn = self.training.group_count >= FEWEST_TO_LEARN
         has_choice = self._is_tuning and bool(self.training.attributes) and can_learn
-        if (method == "auto" and not has_choice) or (method == "kriging" and len(y) == 1):
+        if (method == "auto" and not has_choice) or (
+            method == "kriging" and not self._can_validate
+        ):
             method = "mean"
         may_choose_logs = self.target == "auto" and has_choice
         is_log = self.target == "log" or (may_choose_logs and self._logs_do_better())
@@ -87,26 +122,13 @@ class Tuner:
             return self._with_best_k(self._mean(learner.metric(), scale), method)
         return self._best_method(learner, scale)
 
-    @cached_property
-    def calibration(self) -> Calibration:
-        """What the model's intervals are made from."""
-        if len(self.training) < 2:
-            raise GeoKNNError("An interval needs at least two fitted rows.")
-        rows = self.training.validation_rows[:_RESIDUAL_ROWS]
-        predictions = self.model.predict_with_spread(self.training.leave_one_out(rows))
-        y = self.training.targets[rows]
-        optimism = self._optimism(y - predictions[:, 0])
-        if self.borderline:
-            count = round(len(self.borderline) * len(rows) / len(self.training))
-            others = self.borderline.take(self.borderline.validation_rows[:count])
-            more = self.model.predict_with_spread(Query(others.positions))
-            predictions = np.vstack([predictions, more])
-            y = np.append(y, others.targets)
-        return Calibration(predictions, y, optimism)
-
     @property
     def _is_tuning(self) -> bool:
         return not self.weighting.k or self.fixed_metric is None
+
+    @property
+    def _can_validate(self) -> bool:
+        return self.training.group_count > 1
 
     def _mean(self, metric: Metric, scale: TargetScale) -> Regression:
         """The weighted mean under a metric, from which the other methods are made."""
@@ -141,14 +163,14 @@ class Tuner:
 
         k = self.weighting.k
         if not self._is_tuning:
-            return model(k, _RIDGES[0])
+            return self._finished(model(k, _RIDGES[0]))
         choices = _PLANE_KS if name == "linear" else _MEAN_KS
-        rows = len(self.training)
-        k = k or best_k(lambda k: self._error(self._validated(model(k))), choices, rows)
+        most = self.training.fewest_others
+        k = k or best_k(lambda k: self._error(self._smeared(model(k))), choices, most)
         if name != "linear":
-            return model(k)
-        planes = (self._smeared(self._validated(model(k, ridge))) for ridge in _RIDGES)
-        return min(planes, key=self._error).model
+            return self._finished(model(k))
+        planes = (self._smeared(model(k, ridge)) for ridge in _RIDGES)
+        return min(planes, key=self._error).model if self._can_validate else model(k)
 
     def _kriging(self, learner: Learner, scale: TargetScale) -> _Validated:
         training = self.training
@@ -157,13 +179,16 @@ class Tuner:
         k = self.weighting.k or min(_KRIGING_K, len(training))
         method = Kriging(Weighting(k), *learner.covariance())
         model = replace(self._mean(learner.metric(), scale), method=method)
-        rows = training.validation_rows[:_RESIDUAL_ROWS]
+        rows = training.validation_rows[:RESIDUAL_ROWS]
         estimates = method.predict(model.index, model.values, training.leave_one_out(rows))
-        if training.attributes and len(rows) >= _FEWEST_TO_CORRECT:
-            correction = ResidualKernelRidge(model.index, model.values, method, rows, estimates)
-            model = replace(model, correction=correction)
-            estimates = estimates + correction.left_out
-        return self._smeared(_Validated(model, model.in_user_units(estimates)))
+        if training.attributes and training.group_count >= _FEWEST_TO_CORRECT:
+            first, further = np.s_[: training.group_count], np.s_[training.group_count :]
+            fitted = model.index, model.values, method, rows[first], estimates[first]
+            model = replace(model, correction=(correction := ResidualKernelRidge(*fitted)))
+            query = training.leave_one_out(rows[further])
+            estimates[first] += correction.left_out
+            estimates[further] += correction.predict(query, estimates[further])
+        return self._smeared(model, model.in_user_units(estimates))
 
     def _logs_do_better(self) -> bool:
         """Whether skewed values are better estimated from their logs, in a quick trial of both."""
@@ -173,31 +198,12 @@ class Tuner:
         method = "kriging" if self.method == "auto" else self.method
         errors = {}
         for target in ("log", "identity"):
-            model = replace(trial, method=method, target=target, effort=_TRIAL_EFFORT).model
+            hurried = replace(trial, method=method, target=target, effort=_TRIAL_EFFORT)
+            model = hurried._among_fitted_rows()
             # By absolute error, since a few huge values would decide the squared one.
             errors[target] = trial._error(trial._validated(model), power=1)
-        return errors["log"] < errors["identity"]
 
-    def _optimism(self, left_out_errors: Floats) -> float:
-        """How many times larger true errors are than these leave-one-out ones.
-
-        A row left out of its neighbours has still had its say in what was learned. With few rows
-        that matters, so the learning is repeated without each fold.
-        """
-        training = self.training
-        method = self.model.method
-        has_learned = self.fixed_metric is None or method.name == "kriging"
-        if not (has_learned and left_out_errors.any() and 2 * FOLDS <= len(training) < _FEW_ROWS):
-            return 1.0
-        chosen = replace(self, method=method.name, target=self.model.scale.name)
-        errors = []
-        for test in (training.folds == fold for fold in range(FOLDS)):
-            refitted = chosen._on(np.flatnonzero(~test), method.weighting.k).model
-            estimates = refitted.predict(Query(training.positions.take(test)))
-            errors.append(estimates - training.targets[test])
-        # Square roots keep a few huge errors from deciding.
-        true = np.sqrt(np.abs(np.concatenate(errors))).mean()
-        return max(float(true / np.sqrt(np.abs(left_out_errors)).mean()) ** 2, 1.0)
+        return errors["log"] < _TRIAL_MARGIN * errors["identity"]
 
     def _on(self, rows: Integers, k: int) -> "Tuner":
         """A tuner with the same options and a fixed k, for some of the rows."""
@@ -208,23 +214,42 @@ class Tuner:
         rows = self.training.validation_rows[:VALIDATION_ROWS]
         return _Validated(model, model.predict(self.training.leave_one_out(rows)))
 
-    def _smeared(self, validated: _Validated) -> _Validated:
-        """With estimates from logs raised by a smearing factor, to be right on average."""
-        model, estimates = validated
-        if not model.scale.is_log:
-            return validated
+    def _finished(self, model: Regression) -> Regression:
+        """The model, validated only if it needs a smearing factor."""
+        return self._smeared(model).model if model.scale.is_log and self._can_validate else model
+
+    def _smeared(self, model: Regression, estimates: Floats | None = None) -> _Validated:
+        """Validated, with estimates from logs raised by one factor, to be right on average."""
+        if estimates is None:
+            estimates = self._validated(model).estimates
+        # Logs that nobody asked for must not turn a median into a mean.
+        if not model.scale.is_log or (model.method.name == "median" and self.target == "auto"):
+            return _Validated(model, estimates)
         rows = self.training.validation_rows[: len(estimates)]
-        weights = self.training.weights[rows]
-        smearing = weights @ self.training.targets[rows] / (weights @ estimates)
+        totals = self.training.weights[rows] * estimates
+        logs = np.log(self.training.targets[rows] / estimates)
+        # One wild value that was kept would otherwise raise every estimate, however far away.
+        most = np.median(logs) + _WILD_DEVIATIONS * (robust_deviation(logs) or np.inf)
+        smearing = totals @ np.exp(logs.clip(max=most)) / totals.sum()
         return _Validated(replace(model, smearing=smearing), estimates * smearing)
 
     def _error(self, validated: _Validated, power: int = 2) -> float:
         """The mean squared error, or for a median the absolute one, with rounding noise removed."""
         y = self.training.targets
         rows = self.training.validation_rows[:VALIDATION_ROWS]
-        errors = np.abs(validated.estimates[: len(rows)] - y[rows]) / (np.ptp(y) or np.inf)
+        estimates = validated.estimates[: len(rows)]
+        if validated.model.scale.is_log and power == 2:
+            y, estimates = np.log(y), np.log(estimates)
+        errors = np.abs(estimates - y[rows]) / (np.ptp(y) or np.inf)
         power = 1 if validated.model.method.name == "median" else power
         return float(np.average(errors.clip(1e-12) ** power, weights=self.training.weights[rows]))
+
+
+def _has_history(training: TrainingSet, column: int) -> bool:
+    """Whether enough groups have a date, and not all the same one, to show a market's level."""
+    days = training.positions.attributes[training.validation_rows[: training.group_count], column]
+    varies = training.ranges.high[column] > training.ranges.low[column]
+    return bool(varies and np.count_nonzero(~np.isnan(days)) >= _FEWEST_TO_CORRECT)
 
 
 def _is_skewed(y: Floats) -> bool:

@@ -28,6 +28,7 @@ def with_attributes(size=60):
 
 
 @every_model
+@pytest.mark.filterwarnings("ignore:.*past the fitted range")
 def test_estimator_checks(name):
     reason = "a weighted row fills one of the k slots, and its copies fill several"
     excused = {"check_sample_weight_equivalence_on_dense_data": reason} if name == "knn" else {}
@@ -100,7 +101,7 @@ def test_text_constants_gaps_and_unseen_levels_are_accepted(name):
     X.loc[::7, "rooms"] = X.loc[::5, "kind"] = None
     model = make(name).fit(X, y)
     assert model.score(X, y) > 0.8
-    with pytest.warns(GeoKNNWarning, match="not seen in fitting"):
+    with pytest.warns(GeoKNNWarning, match="not seen in fitting|'floor' far past"):
         unseen = model.predict_proba(X.assign(kind="boat", floor=9))
     assert_allclose(unseen, model.predict_proba(X.assign(kind=None)))
     assert_allclose(unseen.sum(axis=1), 1)

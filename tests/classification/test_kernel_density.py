@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 
+from geoknn import GeoKNNWarning
+
 pytestmark = pytest.mark.filterwarnings("ignore:Places over")
 GEOCENTRIC = pyproj.Transformer.from_crs(4326, 4978, always_xy=True)
 
@@ -74,7 +76,8 @@ def test_a_density_over_a_number_and_a_level_sums_to_one():
     every = pd.DataFrame({"size": np.arange(-50, 150)}).merge(
         X[["kind"]].drop_duplicates(), "cross"
     )
-    assert_allclose(np.exp(model.log_likelihood(every)).sum(axis=0), 1, atol=1e-3)
+    with pytest.warns(GeoKNNWarning, match="far past the fitted range"):
+        assert_allclose(np.exp(model.log_likelihood(every)).sum(axis=0), 1, atol=1e-3)
 
 
 def checkerboard(squares, size=3000):

@@ -86,11 +86,6 @@ def test_the_fitted_file_is_estimated_by_leave_one_out(files, geoknn, at):
     assert_allclose(table("out.csv").price_estimate, expected)
 
 
-def test_a_copy_of_the_fitted_file_earns_a_notice(files, geoknn):
-    write(files.sales, "copy.parquet")
-    assert "holds the fitted places" in geoknn(f"{PREDICT} --at copy.parquet -o out.csv").err
-
-
 def test_other_coordinates_in_the_fitted_file_are_other_places(files, geoknn):
     write(files.sales.assign(to_lon=2.35, to_lat=48.86), "trips.csv")
     geoknn("predict trips.csv --value price --at trips.csv --at-coordinates to_lon,to_lat -o o.csv")

@@ -54,7 +54,7 @@ def test_layers_of_one_name_in_a_zip_go_by_their_paths():
 @pytest.mark.parametrize("name", ["out.parquet", "out.gpkg", "out.geojson"])
 def test_the_primary_geometry_is_the_one_used(other, name):
     frame = gpd.GeoDataFrame({other: POINTS.translate(1), "home": POINTS}, geometry="home")
-    frame.assign(v=[1, 2, 3]).to_parquet("in.parquet")
+    frame.assign(n=[1, 2, 3]).to_parquet("in.parquet")
     assert read("in.parquet").geometry.name == "home"
     reader = gpd.read_parquet if name.endswith("parquet") else gpd.read_file
     write(frame, name)

@@ -160,7 +160,7 @@ def test_far_places_are_noticed_once_or_left_empty():
     with pytest.warns(GeoKNNWarning, match="max_distance"):
         assert np.isnan(model.predict(places)).tolist() == [False, True, True]
     with pytest.warns(GeoKNNWarning, match="max_distance"):
-        assert model.score([*sources, [0, 0], sources[0]], [*model.predict(sources), 5, None]) == 1
+        assert model.score([*sources, [9, 9], sources[0]], [*model.predict(sources), 5, None]) == 1
 
 
 def test_fit_on_one_form_and_predict_on_another():

@@ -25,6 +25,7 @@ def test_intervals_cover_at_every_price(model):
     assert low.min() > 0
 
 
+@pytest.mark.filterwarnings("ignore:.*past the fitted range")
 def test_intervals_allow_for_learning_on_few_rows():
     random = np.random.default_rng(0)
     X = random.normal(size=(2060, 8))
@@ -45,5 +46,5 @@ def test_intervals_widen_where_neighbours_disagree_or_are_far():
     )
     assert noisy > 4 * calm
     predictions = np.array([[0, 0.3, 500], [0, 0.3, 5000]])
-    assert np.diff(np.ptp(model._tuner.calibration.interval(predictions, 0.9), axis=1)) > 0
+    assert np.diff(np.ptp(model._intervals.calibration.interval(predictions, 0.9), axis=1)) > 0
     assert hole < noisy

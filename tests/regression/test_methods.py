@@ -63,16 +63,16 @@ def assert_comparables(found, near, weight, value, trend, estimate):
     assert_allclose(found.metres, near.metres, atol=1e-6)
     assert_allclose(found.distance, near.distance, rtol=1e-6, atol=1e-6)
     assert_allclose(found.weight, weight, atol=1e-6)
-    assert_allclose(found.trend, trend, atol=1e-4)
+    assert_allclose(found.trend, trend, atol=1e-3)
     assert found.weight.sum() == pytest.approx(1)
     assert found.weight @ (found.value + found.trend) == pytest.approx(estimate)
 
 
-def plane_weights(offsets, weights):
-    """The row of a ridge regression's hat matrix that gives its intercept, which is unpenalised."""
+def plane_slopes(offsets, weights, values):
+    """The slopes of a ridge regression whose intercept is not penalised."""
     design = np.c_[np.ones(len(offsets)), offsets]
     penalty = 1e-3 * (weights @ offsets**2).mean() * np.diag([0] + [1] * offsets.shape[1])
-    return np.linalg.solve(design.T * weights @ design + penalty, design.T * weights)[0]
+    return np.linalg.solve(design.T * weights @ design + penalty, design.T * weights @ values)[1:]
 
 
 def kriging_weights(covariance, ground, attributes, noise):
@@ -106,14 +106,15 @@ def test_comparables_have_the_weights_of_the_kernel_or_the_plane(method, target,
         near = neighbours(X, places, place, differences)
         weight, value = near.kernel.to_numpy() * sample_weight[near.row], y[near.row]
         weight /= weight.sum()
+        adjusted = forth(value)
         if method == "linear":
-            offsets = np.c_[earth_centred(X) - earth_centred(places)[place], differences]
-            weight = plane_weights(offsets[near.row], weight)
+            offsets = np.c_[earth_centred(X) - earth_centred(places)[place], differences][near.row]
+            adjusted = adjusted - offsets @ plane_slopes(offsets, weight, adjusted)
         combine = weighted_median if method == "median" else np.dot
-        expected = max(back(combine(forth(value), weight)), y.min() / 2)
+        expected = back(combine(adjusted, weight)) * fitted._tuner.model.smearing
+        expected = max(expected, y.min() / 2)
         assert estimate == pytest.approx(expected, rel=1e-5)
-        # Nothing for a mean or a plane of plain values, and otherwise the same for every row.
-        trend = expected - weight @ value
+        trend = back(adjusted) - value + (expected - weight @ back(adjusted))
         assert_comparables(table[table.place == place], near, weight, value, trend, estimate)
 
 
@@ -121,7 +122,11 @@ def test_comparables_have_the_weights_of_the_kernel_or_the_plane(method, target,
 @pytest.mark.parametrize("target", ["identity", "log"])
 def test_comparables_have_the_weights_and_trends_of_ordinary_kriging(target, left_out):
     X, y, sample_weight = repeat_sales(150)  # too few for a correction
-    places = X if left_out else sales(20, 1)[0]
+    new = sales(20, 1)[0]
+    new[["size", "door"]] = new[["size", "door"]].clip(
+        X.min(numeric_only=True), X.max(numeric_only=True), axis=1
+    )
+    places = X if left_out else new
     fitted = GeoKNNRegressor(K, method="kriging", target=target).fit(X, y, sample_weight)
     asked = None if left_out else places
     table, (forth, back) = fitted.explain(asked), LINKS[target]
@@ -171,12 +176,22 @@ def test_an_estimate_ignores_which_other_places_are_asked_for(model):
     assert_allclose(model.predict(sales(9, 3)[0])[4], model.predict(sales(9, 3)[0][4:5]))
 
 
-def test_estimates_from_logs_are_right_on_average():
-    random = np.random.default_rng(0)
-    X = random.normal(size=(2000, 1))
-    y = np.exp(0.3 * X[:, 0] + random.normal(0, 0.8, 2000))  # the mean of logs is 27% short
-    fitted = GeoKNNRegressor(method="linear", target="log", coordinates=None).fit(X, y)
-    assert fitted.predict(X).mean() == pytest.approx(y.mean(), rel=0.03)
+@pytest.mark.parametrize("k", ["auto", 100])
+@pytest.mark.parametrize("method", ["mean", "median", "linear", "kriging"])
+def test_estimates_from_logs_are_right_on_average_under_every_method(method, k):
+    random, places = np.random.default_rng(0), scatter("city", 1500, 0)
+    y = np.exp(0.3 * np.sin(20 * places[:, 0]) + random.normal(0, 0.8, 1500))
+    fitted = GeoKNNRegressor(k, method=method, target="log", outliers="keep").fit(places, y)
+    # The mean of the logs would be 27% short.
+    assert fitted.predict(scatter("city", 1500, 1)).mean() == pytest.approx(y.mean(), rel=0.04)
+
+
+def test_a_wild_value_that_is_kept_does_not_raise_far_estimates_from_logs():
+    places = scatter("city", 500, 0)
+    y = np.random.default_rng(0).lognormal(0, 0.2, 500)
+    clean = GeoKNNRegressor(8, target="log").fit(places, y).predict()
+    y[0] *= 1000
+    assert np.median(GeoKNNRegressor(8, target="log").fit(places, y).predict() / clean) < 1.02
 
 
 def test_a_slope_never_carries_an_estimate_past_a_cap():

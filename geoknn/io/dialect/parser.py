@@ -12,13 +12,15 @@ import pyarrow.compute as pc
 
 from geoknn.arrays import Flags, Floats
 from geoknn.columns import folded
-from geoknn.errors import GeoKNNError, Option, notify
+from geoknn.errors import GeoKNNError, Option, notify, withheld_notices
 from geoknn.geometry.places import is_degrees
 from geoknn.io.dialect import cells as cell
 from geoknn.io.dialect.cells import Cells, are_numbers, are_words, as_text, matching
 from geoknn.io.tables import is_text
 
 DECIMAL_MARKS = Option("decimal", "."), Option("decimal", ",")
+ANY_NUMBERS = None
+"""In place of a dtype: numbers, where a cell that is not one counts as missing."""
 
 _CENSUS_NO_DATA = [-111_111_111.0 * digit for digit in (2, 3, 5, 6, 8, 9)]
 _LOCAL_DATE = r"^(\d{1,4}[/.-]\d\d?[/.-]\d{2,4}|\d\d? \pL{3,9} \d{4})\b"
@@ -110,6 +112,9 @@ class ColumnParser:
 
     def like(self, dtype: Any, name: str, cells: Cells, start: int) -> Cells:
         """A column as the kind of `dtype`, so that every batch has the types of the fit."""
+        if dtype is ANY_NUMBERS:
+            with withheld_notices():
+                return pa.array(self.parse(name, cells, start)[0])
         kind = pd.api.types.pandas_dtype(dtype).kind
         if kind in "iuf":
             return pa.array(self.numbers(name, cells, start))

@@ -1,0 +1,129 @@
+"""Which rows are one sale: those that the user says are, and those that repeat a place and a value.
+
+Grades, labels, counts and capped values repeat at a place by chance, and are separate observations.
+Taking them for one would turn 90 ones and 10 zeros into a mean of 0.5.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from geoknn.arrays import Flags, Integers, sums_by
+from geoknn.errors import GeoKNNError, Option
+from geoknn.features.training import TrainingSet
+
+_COINCIDENCE = 0.02  # a repeat that is less likely than this by chance is no coincidence
+_FEW_MIXED = 0.1  # as a share of the places that chance would give several values
+_LARGEST_GROUP = 5_000
+
+
+def as_groups(groups: Any, rows: int) -> Integers:
+    """A number for each row's group. A row with none is a group of its own."""
+    if groups is None:
+        return np.arange(rows)
+    if np.ndim(groups) != 1 or len(groups) != rows:
+        message = "{} needs one id for each of the {:,} rows, but has the shape {}."
+        raise GeoKNNError(message, Option("groups"), rows, np.shape(groups))
+    codes, ids = pd.factorize(pd.Series(groups).replace("", None))
+    return np.where(codes < 0, len(ids) + np.arange(rows), codes)
+
+
+def with_repeats_grouped(training: TrainingSet, are_labels: bool) -> TrainingSet:
+    """The same rows, with those that repeat a place and a value joined into groups."""
+    positions = training.positions
+    if positions.has_places and _all_differ(positions.lon + np.pi * positions.lat):
+        return training
+    place = distinct_rows(positions.lon, positions.lat)
+    site = distinct_rows(place, *positions.attributes.T)
+    place = place if positions.has_places else site
+    value = distinct_rows(training.targets)
+    repeat = distinct_rows(place, value)
+    is_rare = not are_labels and _chance_of_repeat(place, value, repeat) < _COINCIDENCE
+    rows = len(training)
+    sales = np.select(
+        [is_rare | _are_copies(place, value), _are_copies(site, value)],
+        [repeat, rows + site],
+        2 * rows + np.arange(rows),
+    )
+    return replace(training, groups=_joined(training.groups, sales))
+
+
+def counted_once(training: TrainingSet) -> TrainingSet:
+    """The rows with each group's weight shared among them, and exact copies merged into one."""
+    sizes = np.bincount(training.groups)[training.groups]
+    if sizes.max() == 1:
+        return training
+    positions = training.positions
+    columns = positions.lon, positions.lat, *positions.attributes.T
+    copy = distinct_rows(training.groups, training.targets, *columns)
+    merged = training.take(first_rows(copy))
+    return replace(merged, weights=sums_by(copy, training.weights / sizes))
+
+
+def check_group_sizes(training: TrainingSet) -> None:
+    """Refuse a group so large that searching past it, for each of its rows, would take hours."""
+    if len(training) - training.fewest_others <= _LARGEST_GROUP:
+        return
+    positions = training.positions
+    site = distinct_rows(training.groups, positions.lon, positions.lat, *positions.attributes.T)
+    sizes = np.bincount(training.groups[first_rows(site)])
+    if sizes.max() > _LARGEST_GROUP:
+        row = training.rows[np.argmax(training.groups == sizes.argmax())] + 1
+        raise GeoKNNError(
+            f"Row {row} is in a group of {sizes.max():,} different rows, and the most is "
+            f"{_LARGEST_GROUP:,}. An id should name one sale. Leave it empty where it is unknown.",
+            row=int(row),
+        )
+
+
+def distinct_rows(*columns: np.ndarray) -> Integers:
+    """A number for each combination of the columns' values, from 0 in order of appearance.
+
+    >>> distinct_rows(np.array([7, 7, 7]), np.array([np.nan, 1, np.nan]))
+    array([0, 1, 0])
+    """
+    numbers = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in columns:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        numbers = pd.factorize(numbers * len(values) + codes)[0]
+    return numbers
+
+
+def first_rows(numbers: Integers, count: int = 0) -> Integers:
+    """The first row that has each number from 0, or -1; for at least `count` numbers."""
+    rows = len(numbers)
+    first = np.full(max(numbers.max() + 1, count), rows)
+    np.minimum.at(first, numbers, np.arange(rows))
+    return np.where(first < rows, first, -1)
+
+
+def _all_differ(values: np.ndarray) -> bool:
+    return bool(np.diff(np.sort(values)).all())
+
+
+def _are_copies(place: Integers, value: Integers) -> Flags:
+    """The rows at places with one value, if chance would have given far more places several."""
+    mixed = np.bincount(place, value != value[first_rows(place)][place]) > 0
+    agreement = ((np.bincount(value) / len(value)) ** 2).sum()  # of two rows picked at random
+    expected = (1 - agreement ** (np.bincount(place) - 1)).sum()
+    return ~mixed[place] & (mixed.sum() < _FEW_MIXED * expected)
+
+
+def _chance_of_repeat(place: Integers, value: Integers, repeat: Integers) -> np.ndarray:
+    """For each row: the values at its place, times the share of those elsewhere that equal its."""
+    first = first_rows(repeat)
+    here = np.bincount(place[first])[place]
+    elsewhere = len(first) - here
+    equal = np.bincount(value[first])[value] - 1
+    return np.where(elsewhere > 0, here * equal / np.maximum(elsewhere, 1), 1.0)
+
+
+def _joined(one: Integers, other: Integers) -> Integers:
+    """Groups in which rows are together if they are so in either, directly or through others."""
+    other = other + one.max() + 1
+    links = coo_array((np.ones(len(one), dtype=bool), (one, other)), (other.max() + 1,) * 2)
+    return distinct_rows(connected_components(links, directed=False)[1][one])

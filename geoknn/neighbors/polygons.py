@@ -1,0 +1,60 @@
+"""Measuring WGS84 polygons, and finding the one that holds a place."""
+
+import numpy as np
+import shapely
+
+from geoknn.arrays import Floats, Integers
+from geoknn.geometry.crs import METRES_PER_DEGREE
+from geoknn.neighbors._kernels.polygons import Edges, index_polygons, locate
+
+_BLOCK = 2048  # polygons at a time, since each step of taking them apart copies every vertex
+
+
+class PolygonIndex:
+    """Valid polygons, of which at least one is not empty. Where they overlap, the smallest wins.
+
+    Attributes
+    ----------
+    square_metres : (polygons,)
+    priority : those that are not empty, smallest first.
+    tied : (pairs, 2), those next to each other in that order that have the same size and centre.
+    """
+
+    def __init__(self, shapes: np.ndarray) -> None:
+        self.edges = edges_of(shapes)
+        self.square_metres = square_metres(self.edges)
+        rows = np.flatnonzero(~shapely.is_empty(shapes))
+        # Rounded, so that equal squares are ranked alike in any CRS.
+        centres = shapely.get_coordinates(shapely.centroid(shapes[rows])).round(7)
+        keys = np.c_[centres, np.log(self.square_metres[rows].clip(1e-9)).round(5)]
+        order = np.lexsort(keys.T)
+        self.priority = rows[order]
+        is_tied = (keys[order[1:]] == keys[order[:-1]]).all(axis=1)
+        self.tied = np.column_stack([self.priority[:-1], self.priority[1:]])[is_tied]
+        self._index = index_polygons(self.edges, self.priority)
+
+    def locate(self, lon: Floats, lat: Floats) -> Integers:
+        """The polygon that holds each place, or -1."""
+        return locate(self._index, lon, lat)
+
+
+def edges_of(shapes: np.ndarray) -> Edges:
+    """The edges of valid polygons."""
+    ends = [np.empty((0, 4))]
+    counts = [np.zeros(1, np.int64)]
+    for first in range(0, len(shapes), _BLOCK):
+        block = shapely.orient_polygons(shapes[first : first + _BLOCK])
+        parts, owner = shapely.get_parts(block, return_index=True)
+        rings, part = shapely.get_rings(parts, return_index=True)
+        vertices, ring = shapely.get_coordinates(rings, return_index=True)
+        start = np.flatnonzero(ring[1:] == ring[:-1])
+        ends.append(np.c_[vertices[start], vertices[start + 1]])
+        counts.append(np.bincount(owner[part[ring[start]]], minlength=len(block)))
+    return Edges(np.vstack(ends), np.cumsum(np.hstack(counts)), shapely.bounds(shapes))
+
+
+def square_metres(edges: Edges) -> Floats:
+    """The surface of polygons, on a sphere. Pieces of a polygon add up to exactly its own."""
+    lon0, lat0, lon1, lat1 = edges.ends.T
+    mean_sine = np.sin(np.radians(lat0 + lat1) / 2) * np.sinc((lat1 - lat0) / 360)
+    return np.degrees(edges.sums((lon0 - lon1) * mean_sine)) * METRES_PER_DEGREE**2

@@ -1,0 +1,46 @@
+"""A place inside a labelled polygon has that label."""
+
+import geopandas as gpd
+import numpy as np
+import pytest
+import shapely
+from numpy.testing import assert_array_equal
+
+from geoknn import CentroidClassifier, GeoKNNClassifier, KernelDensityClassifier, regions
+
+WIDE, NARROW = shapely.box(2, 48, 2.8, 48.5), shapely.box(2.8, 48, 3, 48.5)
+ENCLAVE = shapely.box(2.1, 48.1, 2.2, 48.2)
+TERRITORIES = gpd.GeoSeries([WIDE, NARROW, ENCLAVE], crs=4326)
+LABELS = np.array(["wide", "narrow", "enclave"])
+
+
+@pytest.mark.parametrize("kind", [GeoKNNClassifier, CentroidClassifier, KernelDensityClassifier])
+def test_every_form_of_prediction_gives_the_polygons_label(kind):
+    places = np.random.default_rng(0).uniform([2, 48], [3, 48.5], (500, 2))
+    inside = [shapely.contains_xy(shape, places) for shape in (ENCLAVE, WIDE)]
+    expected = np.select(inside, ["enclave", "wide"], "narrow")
+    model = kind(max_distance=100).fit(TERRITORIES, LABELS)
+    found = model.predict_frame(places)
+    assert_array_equal(found.estimate, expected)
+    assert set(found.status) == {"ok"}
+    assert (found.probability == 1).all()
+    assert_array_equal(model.predict(places), expected)
+    assert_array_equal(model.predict_proba(places), model.classes_ == expected[:, None])
+
+
+def test_regions_and_voters_are_the_polygons():
+    model = GeoKNNClassifier().fit(TERRITORIES, LABELS)
+    drawn = regions(model, WIDE | NARROW).set_index("label").geometry
+    assert (drawn["narrow"] ^ NARROW).area < 0.01 * NARROW.area
+    voters = model.explain([[2.79, 48.25], [3.01, 48.25]])
+    assert voters[voters.place == 0][["row", "weight"]].to_numpy().tolist() == [[0, 1]]
+    assert voters[voters.place == 1].metres.min() > 0
+
+
+def test_a_polygon_does_not_label_itself():
+    assert (GeoKNNClassifier().fit(TERRITORIES, LABELS).predict() != LABELS).all()
+
+
+def test_one_outline_with_two_labels_is_put_to_the_vote():
+    model = GeoKNNClassifier(3, kernel="uniform").fit(TERRITORIES[[0, 0, 0]], list("abb"))
+    assert model.predict_proba([[2.4, 48.25]])[0] == pytest.approx([1 / 3, 2 / 3])
