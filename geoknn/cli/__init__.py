@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from threading import Timer
 
 from geoknn.cli.flags import for_command_line
 from geoknn.cli.parser import build_parser
@@ -18,6 +19,7 @@ from geoknn.errors import GeoKNNError
 def main() -> None:
     """Run the command that the process was started with."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are cleared away
+    sys.unraisablehook = _repeat_lost_signal
     # A command makes few cycles, and searching its imports for them takes a sixth of a short run.
     gc.set_threshold(1_000_000)
     warnings.showwarning = lambda message, *_, **__: say(str(message))  # such as GDAL's
@@ -51,6 +53,14 @@ def run(arguments: Sequence[str]) -> int:
         error.add_note("This is a bug in geoknn. Please report it, with the lines above.")
         raise
     return 0
+
+
+def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops what is raised in a finaliser, and the command would run on after Ctrl-C."""
+    if stop := {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}.get(lost.exc_type):
+        Timer(0.01, signal.raise_signal, [stop]).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _run_command(arguments: Sequence[str]) -> None:

@@ -241,6 +241,23 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "pandas", "numba", "sklearn"} & set(loaded)
 
 
+def test_a_signal_that_lands_in_a_finaliser_still_stops_the_command():
+    code = """
+import signal, time, geoknn.cli
+class Doomed:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+def work(arguments):
+    Doomed()
+    for _ in range(2000):
+        time.sleep(0.01)
+geoknn.cli.run = work
+geoknn.cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (143, b"")
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_the_earlier_file(files, stop):
     write(
