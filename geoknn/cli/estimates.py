@@ -51,13 +51,10 @@ class Estimates:
     def asked(self, batch: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray | None]:
         """The places as of the right date, and the fitted row to leave out of each, if any."""
         rows = batch.index.to_numpy() if self.are_fitted else self._recognised(batch)
-        if self.as_of:
-            batch = batch.copy(deep=False)
-            batch[self.model.date_] = pd.Timestamp(self.as_of)
-        return batch, rows
+        return self.model.as_of(batch, self.as_of) if self.as_of else batch, rows
 
     def _recognised(self, batch: pd.DataFrame) -> np.ndarray | None:
-        if self.value is None and self.id is None:
+        if self.value is None and self.id is None and self.model.date_ not in batch:
             return None
         with withheld_notices():  # estimating reads the batch again
             rows = self.model.find_rows(batch, batch.get(self.value), batch.get(self.id))

@@ -136,10 +136,8 @@ class PointsCommand:
 
     def _estimates(self, model: Any, interval: float | None = None) -> Estimates:
         refitted = None
-        if getattr(self.args, "model", "knn") != "knn" and (self.leaves_out or self.known_by):
-            from geoknn.model_selection.evaluation import left_out_frame
-
-            refitted = partial(left_out_frame, model, self.X, self.y)
+        if getattr(self.args, "model", "knn") != "knn":
+            refitted = partial(_refitted, model, self.X, self.y)
         as_of = getattr(self.args, "as_of", None)
         known = self.known_by.get("value"), self.known_by.get("id")
         return Estimates(model, *known, self.leaves_out, as_of, interval, refitted)
@@ -231,6 +229,12 @@ class PointsCommand:
         if self.args.id and folded(self.args.id) in map(folded, batch.column_names):
             return batch[find_column(batch.column_names, self.args.id)]
         return pa.array(np.arange(len(batch)) + start + 1)
+
+
+def _refitted(model: Any, X: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
+    from geoknn.model_selection.evaluation import left_out_frame  # which is slow to import
+
+    return left_out_frame(model, X, y)
 
 
 def _prefixed(prefix: str, predict: Callable[..., Any], batch: pd.DataFrame) -> pd.DataFrame:

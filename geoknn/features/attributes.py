@@ -1,14 +1,15 @@
 """Attribute columns of any type, read as numbers or as the codes of their categories."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from geoknn.arrays import Floats
-from geoknn.columns import find_column
+from geoknn.columns import find_column, folded
 from geoknn.errors import Column, GeoKNNError, Option, notify
 from geoknn.validation import as_numbers, as_values, check_choice, refuse_rows
 
@@ -18,6 +19,8 @@ _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", 
 _DATED = {"datetime64", "datetime", "date"}
 _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")  # nanoseconds would not reach 9999-12-31
 _DAY = np.timedelta64(1, "D")
+_SALE_DATE = re.compile("^date$|sale|sold|deed|transact|transfer|mutation|vente|verkauf|verkoop")
+_ISO_DATE = r"\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?"
 _OPTION = Option("categories")
 _FEWEST_NUMBERED = 20  # fewer whole numbers may all differ by chance
 
@@ -34,6 +37,8 @@ class Attribute:
     kind: str
     categories: pd.Index | None = None
     numbers: Floats | None = None
+    dates_the_sale: bool = False
+    since: Hashable | None = None  # the sale's date, if this one follows it and is read as a lag
 
     @property
     def is_coded(self) -> bool:
@@ -44,6 +49,8 @@ class Attribute:
         """The column as numbers, with NaN for a missing value or an unseen category."""
         subject = Column(self.name)
         if self.kind == "date":
+            if isinstance(column.dtype, pd.DatetimeTZDtype):  # a day is the one on its own clock
+                column = column.dt.tz_localize(None)
             dates = pd.to_datetime(column, utc=True, errors="coerce", format="ISO8601")
             unreadable = (dates.isna() & column.notna()).to_numpy()
             refuse_rows(unreadable, subject, "is not a date", "Write it as 2024-12-31.")
@@ -94,8 +101,41 @@ def is_running_number(column: pd.Series) -> bool:
 
 def read_attributes(attributes: list[Attribute], table: pd.DataFrame, fitting: bool) -> Floats:
     """A table's attributes as numbers, with shape (n, attributes)."""
-    columns = [each.read(table[each.name], fitting) for each in attributes]
-    return np.column_stack(columns) if columns else np.empty((len(table), 0))
+    columns = {each.name: each.read(table[each.name], fitting) for each in attributes}
+    lags = [columns[each.name] - columns.get(each.since, 0) for each in attributes]
+    return np.column_stack(lags) if lags else np.empty((len(table), 0))
+
+
+def show_attributes(attributes: list[Attribute], values: Floats) -> list[pd.Series]:
+    """The reverse of `read_attributes`, a column at a time."""
+    columns = dict(zip((each.name for each in attributes), values.T, strict=True))
+    return [each.shown(columns[each.name] + columns.get(each.since, 0)) for each in attributes]
+
+
+def with_sale_date(attributes: list[Attribute], table: pd.DataFrame) -> list[Attribute]:
+    """The attributes, with one of their dates marked as the sale's: by its name, or the latest.
+
+    A date that follows it, such as the listing's, would share out the market's trend with it at
+    random. Such a one is read as the days between them.
+    """
+    days = {a.name: pd.Series(a.read(table[a.name])) for a in attributes if a.kind == "date"}
+    days = {name: column for name, column in days.items() if column.notna().any()}
+    if not days:
+        return attributes
+    sale = max(days, key=lambda name: (bool(_SALE_DATE.search(folded(name))), days[name].median()))
+
+    def marked(each: Attribute) -> Attribute:
+        if each.name == sale:
+            return replace(each, dates_the_sale=True)
+        own = days.get(each.name)
+        follows = own is not None and _spread(own - days[sale]) < _spread(own) / 2
+        return replace(each, since=sale) if follows else each
+
+    return list(map(marked, attributes))
+
+
+def _spread(values: pd.Series) -> float:
+    return float(values.quantile(0.9) - values.quantile(0.1))
 
 
 def infer_attributes(table: pd.DataFrame, categories: Categories = None) -> list[Attribute]:
@@ -114,6 +154,13 @@ def _infer(name: Hashable, column: pd.Series, choice: Any, default: str) -> Attr
         inferred = pd.api.types.infer_dtype(column)
         if inferred in {*_NUMERIC, *_DATED, "timedelta64"}:
             return Attribute(name, "date" if inferred in _DATED else "number")
+        if (
+            inferred == "string"
+            and not choice
+            and column.notna().any()
+            and _are_dates(column.dropna())
+        ):
+            return Attribute(name, "date")
         if choice:
             raise GeoKNNError("In {}, list the categories of {!r}, lowest first.", _OPTION, name)
     elif not isinstance(choice, str):
@@ -124,6 +171,10 @@ def _infer(name: Hashable, column: pd.Series, choice: Any, default: str) -> Attr
         message = "{} differs in every row, so it is a name. Drop it, or list the {} to use."
         raise GeoKNNError(message, Column(name), Option("attributes"))
     return Attribute(name, choice or default, categories)
+
+
+def _are_dates(texts: pd.Series) -> bool:
+    return bool(re.fullmatch(_ISO_DATE, texts.iloc[0]) and texts.str.fullmatch(_ISO_DATE).all())
 
 
 def _ordered(name: Hashable, column: pd.Series, order: Sequence | Mapping) -> Attribute:

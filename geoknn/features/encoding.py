@@ -45,6 +45,8 @@ class Encoding:
         if targets is not None:
             self.flagged = np.flatnonzero(np.isnan(values).any(axis=0) & ~coded).tolist()
             self.learned = [i for i, each in enumerate(self.attributes) if each.kind == "learn"]
+        # What is learned is flat past the range, and a stray value must not stretch it.
+        self._range = None if targets is None else (training.ranges.low, training.ranges.high)
         self.effects: dict[int, list[Floats]] = {}
         if targets is not None and folds is not None and self.learned:
             filled = np.where(np.isnan(values), self.fills, values)
@@ -53,12 +55,18 @@ class Encoding:
         learned = np.repeat(self.learned, 0 if targets is None else targets.shape[1])
         self.owners = np.r_[np.arange(len(coded)), self.flagged, learned].astype(np.int64)
         self.coded = np.append(coded, np.zeros(len(self.owners) - len(coded), dtype=bool))
-        dates = [i for i, each in enumerate(self.attributes) if each.kind == "date"]
+        dates = [
+            i
+            for i, each in enumerate(self.attributes)
+            if each.kind == "date" and each.since is None
+        ]
         self.dated = np.isin(np.arange(len(self.owners)), dates)
 
     def axes(self, values: Floats, fold: int = ALL_FOLDS) -> Floats:
         """The (n, axes) array for attribute values, with the effects learned without `fold`."""
         missing = np.isnan(values)
+        if self._range is not None:
+            values = np.fmin(np.fmax(values, self._range[0]), self._range[1])
         filled = np.where(missing, self.fills, values)
         effects = [self.effects[fold][i][filled[:, i].astype(np.int64)] for i in self.learned]
         return np.hstack([filled, missing[:, self.flagged], *effects])

@@ -4,6 +4,7 @@ Grades, labels, counts and capped values repeat at a place by chance, and are se
 Taking them for one would turn 90 ones and 10 zeros into a mean of 0.5.
 """
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,10 @@ from geoknn.features.training import TrainingSet
 
 _COINCIDENCE = 0.02  # a repeat that is less likely than this by chance is no coincidence
 _FEW_MIXED = 0.1  # as a share of the places that chance would give several values
+_PLACEHOLDER = re.compile(
+    r"(?i)\s*(0+(\.0)?|-1(\.0)?|-?9+|[-?.]*|n/?a|nan|none|null|unknown|missing)\s*"
+)
+_PLACEHOLDER_ROWS = 3  # times the usual group's
 _LARGEST_GROUP = 5_000
 
 
@@ -28,8 +33,17 @@ def as_groups(groups: Any, rows: int) -> Integers:
     if np.ndim(groups) != 1 or len(groups) != rows:
         message = "{} needs one id for each of the {:,} rows, but has the shape {}."
         raise GeoKNNError(message, Option("groups"), rows, np.shape(groups))
-    codes, ids = pd.factorize(pd.Series(groups).replace("", None))
+    codes, ids = pd.factorize(without_placeholders(groups))
     return np.where(codes < 0, len(ids) + np.arange(rows), codes)
+
+
+def without_placeholders(ids: Any) -> pd.Series:
+    """Ids, with None for a blank, and for a word such as "unknown" that far too many rows share."""
+    ids = pd.Series(np.asarray(ids, dtype=object))
+    counts = ids.value_counts()
+    common = counts.index[counts > _PLACEHOLDER_ROWS * counts.median()]
+    unknown = [each for each in common if _PLACEHOLDER.fullmatch(str(each))]
+    return ids.mask(ids.isin([*unknown, "", " "]), None)
 
 
 def with_repeats_grouped(training: TrainingSet, are_labels: bool) -> TrainingSet:

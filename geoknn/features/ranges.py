@@ -9,7 +9,8 @@ YEAR = 365.25  # days
 
 _MARGIN = 0.05  # of the range: a new row often sets a record by less than this
 _YEARS_MARGIN = (0.25, 1.0)  # for dates, the margin is half their span, within these limits
-_FARTHEST = 10.0  # any farther is no different
+_FARTHEST = 3.0  # any farther is no different
+_STRAY_SHARE = 0.01  # the most values at each end that can be strays
 
 
 class AttributeRanges:
@@ -17,25 +18,22 @@ class AttributeRanges:
 
     Attributes
     ----------
-    low, high : (attributes,), NaN for categories. Stray dates are outside them.
+    low, high : (attributes,), NaN for categories. Stray values are outside them.
     dated : (attributes,), which are dates.
     margins : (attributes,), the `excess` past which an estimate is an extrapolation.
-    sale_date : the position of the date whose values are latest, or None.
+    sale_date : the position of the sale's date, or None.
     """
 
     def __init__(self, attributes: list[Attribute], values: Floats) -> None:
         self.attributes = attributes
-        self.dated = np.array([each.kind == "date" for each in attributes], dtype=bool)
+        is_date = [each.kind == "date" and each.since is None for each in attributes]
+        self.dated = np.array(is_date, dtype=bool)
         self.low, self.high = np.full((2, len(attributes)), np.nan)
-        medians = {}
+        self.sale_date = None
         for i, column in enumerate(values.T):
-            if attributes[i].is_coded or not len(known := column[~np.isnan(column)]):
-                continue
-            if self.dated[i]:
-                known = usual_days(known)
-                medians[i] = np.median(known)
-            self.low[i], self.high[i] = known.min(), known.max()
-        self.sale_date = max(medians, key=medians.__getitem__, default=None)
+            if not attributes[i].is_coded and len(known := column[~np.isnan(column)]):
+                self.low[i], self.high[i] = _range_without_strays(known, self.dated[i])
+                self.sale_date = i if attributes[i].dates_the_sale else self.sale_date
         self._logged = (self.low > 0) & ~self.dated
         widths = self._straightened(self.high) - self._straightened(self.low)
         self._units = np.where(self.dated, YEAR, np.where(widths > 0, widths, 1))
@@ -61,9 +59,19 @@ class AttributeRanges:
         return np.where(self._logged, np.log(values.clip(1e-300)), values)
 
 
-def usual_days(days: Floats) -> Floats:
-    """Without dates that are ages from the rest, such as 1900-01-01 or a mistyped year."""
-    early = np.quantile(days, 0.05, method="higher")
-    late = np.quantile(days, 0.95, method="lower")
-    reach = max(late - early, 2 * YEAR)
-    return days[(days >= early - reach) & (days <= late + reach)] if late > early else days
+def _range_without_strays(values: Floats, are_days: bool) -> tuple[float, float]:
+    """The least and the most, less a few that a wide gap cuts off, such as a mistyped year."""
+    values = np.sort(values)
+    tail = min(int(_STRAY_SHARE * len(values)) + 1, len(values) // 10)
+    is_logged = values[0] > 0 and not are_days
+    straight = np.log(values) if is_logged else values
+    gaps = np.diff(straight)
+    width = straight[-1 - tail] - straight[tail]
+    if not (tail and width):
+        return values[0], values[-1]
+    if are_days:  # which are about evenly spread, where numbers thin out toward their ends
+        widest = max(width * max(0.1, 10 / np.count_nonzero(gaps)), YEAR / 4)
+    else:
+        widest = width * (1 if is_logged else 5)
+    below, above = (np.flatnonzero(end > widest) for end in (gaps[:tail], gaps[::-1][:tail]))
+    return values[below.max(initial=-1) + 1], values[-2 - above.max(initial=-1)]

@@ -10,7 +10,15 @@ from sklearn.utils import check_array, column_or_1d
 
 from geoknn.columns import as_list, find_column, has_column
 from geoknn.errors import GeoKNNError, Option, notify
-from geoknn.features.attributes import Attribute, Categories, infer_attributes, read_attributes
+from geoknn.features.attributes import (
+    Attribute,
+    Categories,
+    as_dates,
+    as_days,
+    infer_attributes,
+    read_attributes,
+    with_sale_date,
+)
 from geoknn.geometry.places import (
     Coordinates,
     Places,
@@ -23,6 +31,8 @@ from geoknn.geometry.strays import FailedGeocodes
 from geoknn.neighbors.positions import Positions
 
 Table: TypeAlias = pd.DataFrame | np.ndarray
+
+_UNDATED = "Places with no {!r}, estimated as of the last one, {:%Y-%m-%d}: {count}."
 
 
 def as_table(X: Places | None) -> Table:
@@ -74,7 +84,7 @@ class Schema:
         self.was_named = isinstance(X, pd.DataFrame)
         self.width = X.shape[1]
         self.attributes: list[Attribute] = []
-        self.last_sale: dict[Hashable, pd.Timestamp] = {}  # for places that lack that column
+        self.last_sale: pd.Timestamp | None = None  # for places that have no date
         self._failures: FailedGeocodes | None = None
         self.names = self._other_columns(X, coordinates)
         if names is not None:
@@ -87,7 +97,8 @@ class Schema:
     def learn_types(self, X: Table, categories: Categories) -> None:
         """Decide how each attribute is read, from the rows that the fit uses."""
         if self.names or categories:
-            self.attributes = infer_attributes(self.attribute_table(X), categories)
+            table = self.attribute_table(X)
+            self.attributes = with_sale_date(infer_attributes(table, categories), table)
 
     def places(self, X: Table) -> Positions:
         """The places of X alone. The first X must be the fit's."""
@@ -103,7 +114,12 @@ class Schema:
         if not self.names:
             return places
         table = self.attribute_table(X)
-        return places.with_attributes(read_attributes(self.attributes, table, fitting))
+        values = read_attributes(self.attributes, table, fitting)
+        for attribute, column in zip(self.attributes, values.T, strict=True):
+            if attribute.dates_the_sale and self.last_sale and (blank := np.isnan(column)).any():
+                notify(_UNDATED, blank.sum(), attribute.name, self.last_sale)
+                column[blank] = as_days([self.last_sale])
+        return places.with_attributes(values)
 
     def attribute_table(self, X: Table) -> pd.DataFrame:
         """The attribute columns: by name if X has names now and had them then, else by position."""
@@ -122,14 +138,27 @@ class Schema:
                 )
         return pd.DataFrame(X)[columns].set_axis(self.names, axis=1).infer_objects()
 
+    def as_of(self, X: pd.DataFrame, date: pd.Timestamp) -> pd.DataFrame:
+        """X with this as its sale's date. Dates that follow that one move with it."""
+        (sale,) = (each for each in self.attributes if each.dates_the_sale)
+        moved = X.copy(deep=False)
+        column = find_column(X.columns, sale.name) if has_column(X, sale.name) else sale.name
+        before = sale.read(X[column]) if column in X else np.full(len(X), np.nan)
+        moved[column] = date
+        for each in self.attributes:
+            if each.since is not None and has_column(X, each.name):
+                name = find_column(X.columns, each.name)
+                lag = each.read(X[name]) - before
+                moved[name] = as_dates(lag + as_days([date])).to_numpy()
+        return moved
+
     def _dated(self, X: pd.DataFrame) -> pd.DataFrame:
-        for name, date in self.last_sale.items():
-            if not has_column(X, name):
-                message = "Places with no {!r}, estimated as of the last one, {:%Y-%m-%d}: {count}."
-                notify(message, len(X), name, date)
-                X = X.copy(deep=False)
-                X[name] = date
-        return X
+        """X with the last sale's date, if it lacks that column."""
+        lacking = [a for a in self.attributes if a.dates_the_sale and not has_column(X, a.name)]
+        if not lacking or self.last_sale is None:
+            return X
+        notify(_UNDATED, len(X), lacking[0].name, self.last_sale)
+        return self.as_of(X, self.last_sale)
 
     @staticmethod
     def _other_columns(X: Table, coordinates: Coordinates) -> list[Hashable]:

@@ -10,9 +10,12 @@ from geoknn.errors import GeoKNNError, Option, notify, withheld_notices
 from geoknn.geometry.antimeridian import closed_over_pole, east_of, unwrapped, widest_gap
 from geoknn.geometry.crs import to_wgs84
 from geoknn.geometry.places import geometries_of
+from geoknn.geometry.strays import in_bulk
 
 _LONGEST_SIDE = 20_000  # metres; a longer side that is straight on a grid is curved in degrees
 _HULL_CELLS = 512  # across the places: much finer than the hull's margin
+_STRAY_SHARE = 0.005  # so few, so far away, would shrink all the others to a dot
+_FEWEST_WITH_STRAYS = 30
 
 
 def is_polygon(geometries: gpd.GeoSeries) -> Flags:
@@ -68,6 +71,12 @@ def polygons_of(outline: object, option: str) -> np.ndarray:
 
 def hull(places: Floats) -> shapely.Geometry:
     """A concave hull of places (n, 2), with a margin that is wider the fewer they are."""
+    kept = in_bulk(places[:, 0], places[:, 1], _STRAY_SHARE) | (len(places) < _FEWEST_WITH_STRAYS)
+    message = (
+        "Stray places, far from all the others, that are outside the default outline: {count}."
+    )
+    notify(message, (~kept).sum())
+    places = places[kept]
     seam = widest_gap(places[:, 0])[0] - 360
     # It is drawn on a plane where a degree is as wide as it is tall.
     squeeze = max(np.cos(np.radians(np.median(places[:, 1]))), 0.1)

@@ -17,13 +17,13 @@ _NEAREST_FAILURE = 50_000  # metres; nearer to other places, 0,0 may be a place 
 _FAILURE_GAPS = 5  # and so it may within this many of the gaps that their spread would leave
 
 
-def in_bulk(lon: Floats, lat: Floats) -> Flags:
+def in_bulk(lon: Floats, lat: Floats, tail: float = _TAIL) -> Flags:
     """Which places lie with most of the others, and so may say how wide the data is."""
     if np.ptp(lon) > 180:  # then it may cross the antimeridian
         angles = np.radians(lon)
         lon = wrap(lon - np.degrees(np.arctan2(np.sin(angles).sum(), np.cos(angles).sum())))
     places = np.stack([lon, lat])
-    skipped = min(int(np.ceil(_TAIL * len(lon))), (len(lon) - 1) // 4)
+    skipped = min(int(np.ceil(tail * len(lon))), (len(lon) - 1) // 4)
     ends = [skipped, len(lon) - 1 - skipped]
     low, high = np.partition(places, ends)[:, ends].T[:, :, None]
     reach = _STRAY_WIDTHS * (high - low).max() or np.inf

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from geoknn.arrays import Flags, Floats, Integers
-from geoknn.features.ranges import usual_days
 
 Curve = tuple[Floats, Floats]
 """A rising, piecewise-linear function, as its knots and its heights there."""
@@ -34,9 +33,8 @@ class Warps:
                 knots = column[[0, -1]]
                 heights = knots / (column.std() or 1)
             elif dated[axis]:
-                days = usual_days(column)
-                knots = np.unique(np.linspace(days[0], days[-1], KNOTS))
-                heights = knots / (days.std() or 1)
+                knots = np.unique(np.linspace(column[0], column[-1], KNOTS))
+                heights = knots / (column.std() or 1)
             else:
                 knots = np.unique(np.quantile(column, _QUANTILES, method="nearest"))
                 ranks = np.searchsorted(column, knots) + np.searchsorted(column, knots, "right")

@@ -27,6 +27,10 @@ from geoknn.regression.estimator import GeoKNNRegressor
 from geoknn.validation import as_values, as_weights
 
 _COVERAGE = 0.9
+_MOST_PER_SALE = (
+    10  # rows on average; larger groups that come with `cv` are districts for its folds
+)
+_FEWEST_POSITIVE = 0.95  # of the values, for ratios to mean anything
 _MOST_REFITS = 200  # past this many rows, a fit for each takes too long
 _FOLDS_INSTEAD = 20
 
@@ -62,7 +66,8 @@ def evaluate(
         Use these folds alone. A number is of random folds.
     groups : array-like of shape (n,), optional
         An id for each row. Rows that share one, or repeat a place and a value, are never on both
-        sides of a fold, and are scored as one.
+        sides of a fold, and are scored as one. With `cv`, large groups such as districts only
+        guide its folds.
     spatial_folds : SpatialKFold, optional
         By default five folds, with a buffer of a tenth of a block.
 
@@ -96,11 +101,13 @@ def evaluate(
     if isinstance(first, SpatialModel) and not isinstance(first, PointEstimator):
         raise GeoKNNError("evaluate is for estimators on points. For areas, use check_smoothing.")
     table, y = as_table(X), as_targets(y)
-    rows = _usable_rows(first, table, y, sample_weight, groups)
+    ids = None if groups is None else as_groups(groups, len(y))
+    are_sales = cv is None or ids is None or len(ids) < _MOST_PER_SALE * len(np.unique(ids))
+    rows = _usable_rows(first, table, y, sample_weight, ids if are_sales else None)
     if cv is None:
         splits = default_splits(rows, spatial_folds or SpatialKFold(buffer="auto"))
     else:
-        splits = {"cv": given_splits(rows, cv, table, y, groups)}
+        splits = {"cv": given_splits(rows, cv, table, y, ids)}
     refits = _Refits(table, rows, weighted=sample_weight is not None)
     scored = ~refits.suspects(first)
     notify("Suspect rows, fitted in each fold but not scored: {count}.", (~scored).sum())
@@ -140,12 +147,13 @@ class _Refits:
         """A model's measures, over the held-out rows that are `scored` and get an estimate."""
         rows = self.rows
         labelled = is_classifier(model)
-        is_positive = not labelled and bool((rows.targets[scored] > 0).all())
+        is_positive = not labelled and np.mean(rows.targets[scored] > 0) >= _FEWEST_POSITIVE
 
         def predict(fitted: Any, X: Table) -> Floats:
-            is_regressor = isinstance(fitted, GeoKNNRegressor)
-            if is_positive and is_regressor and fitted.training_.group_count > 1:
-                return fitted.predict_with_interval(X, _COVERAGE)
+            last = _last_step(fitted)
+            if is_positive and isinstance(last, GeoKNNRegressor) and last.training_.group_count > 1:
+                X = fitted[:-1].transform(X) if last is not fitted and len(fitted) > 1 else X
+                return last.predict_with_interval(X, _COVERAGE)
             return np.column_stack([fitted.predict(X), np.full((len(X), 2), np.nan)])
 
         if not splits:
@@ -161,11 +169,10 @@ class _Refits:
         y = rows.targets[test[made]]
         weights = (rows.weights / np.bincount(rows.groups)[rows.groups])[test[made]]
         scores = usual_scores(y, estimates, weights, labelled) | {"rows": made.sum()}
-        if is_positive:
+        if is_positive and (priced := y > 0).any():
             covered = np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
-            scores |= ratio_study(y, estimates, weights) | {
-                "coverage_pct": percent(covered, weights)
-            }
+            scores |= ratio_study(y[priced], estimates[priced], weights[priced])
+            scores["coverage_pct"] = percent(covered, weights)
         return scores
 
     def suspects(self, model: Any) -> Flags:

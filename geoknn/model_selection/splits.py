@@ -36,7 +36,10 @@ def given_splits(rows: TrainingSet, cv: Any, X: Any, y: np.ndarray, groups: Any)
         splits = [(position[a], position[b]) for a, b in check_cv(cv).split(X, y, groups)]
     except (ValueError, IndexError) as error:
         raise GeoKNNError("{} cannot split these rows. {}", Option("cv"), error) from None
-    return _groups_apart(rows, [(train[train >= 0], test[test >= 0]) for train, test in splits])
+    usable = [(train[train >= 0], test[test >= 0]) for train, test in splits]
+    if groups is not None:
+        usable = _groups_apart(replace(rows, groups=groups[rows.rows]), usable)
+    return _groups_apart(rows, usable)
 
 
 def random_splits(rows: TrainingSet, count: int) -> list[Split]:

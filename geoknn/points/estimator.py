@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags
 
 from geoknn.arrays import Floats, Integers, unmasked
@@ -20,6 +20,7 @@ from geoknn.base import (
     check_lengths,
     entry_point,
 )
+from geoknn.columns import has_column
 from geoknn.errors import Column, GeoKNNError, Option, notify
 from geoknn.features.attributes import as_dates, is_running_number
 from geoknn.features.groups import as_groups
@@ -84,7 +85,7 @@ class PointEstimator(SpatialModel, BaseEstimator):
         """
         self.check_options()
         self.training_ = given = self._take_rows(X, self._as_targets(y), sample_weight, groups)
-        self._finder = RowFinder(given, groups)
+        self._finder = RowFinder(given, groups, is_classifier(self))
         self.bands_ = self._fit(X)
         ranges = self.training_.ranges
         self._domain = ApplicabilityDomain(
@@ -93,7 +94,7 @@ class PointEstimator(SpatialModel, BaseEstimator):
         self.date_ = None
         if (column := ranges.sale_date) is not None:
             self.date_ = self.attributes_[column]
-            self._schema.last_sale = {self.date_: as_dates(ranges.high[[column]])[0]}
+            self._schema.last_sale = as_dates(ranges.high[[column]])[0]
         self.n_samples_fit_ = len(self.training_)
         return self
 
@@ -101,8 +102,9 @@ class PointEstimator(SpatialModel, BaseEstimator):
     def find_rows(self, X: Places, y: Any = None, groups: Any = None) -> Integers:
         """Recognise the fitted rows among others, in any order or subset.
 
-        A row is a fitted one if it is at the same place, and has the same attributes and value or
-        else the same group. The k-NN estimators take the result as `leave_out`.
+        A row is a fitted one if it has the same group nearby; or at the same place, the same value,
+        or the same date and attributes. A label needs the same attributes too. The k-NN estimators
+        take the result as `leave_out`.
 
         Parameters
         ----------
@@ -129,7 +131,42 @@ class PointEstimator(SpatialModel, BaseEstimator):
         for column in (y, groups):
             if column is not None and len(column) != positions.size:
                 raise GeoKNNError(f"X has {positions.size:,} rows, but {len(column):,} go with it.")
-        return self._finder.find(positions, y, groups)
+        is_dated = self.date_ is not None and (
+            not self._schema.was_named or has_column(X, self.date_)
+        )
+        return self._finder.find(positions, y, groups, is_dated)
+
+    def as_of(self, X: pd.DataFrame, date: Any) -> pd.DataFrame:
+        """Move some places to one date, to estimate them all as of that day.
+
+        Parameters
+        ----------
+        X : GeoDataFrame or DataFrame
+            The places, with their attributes. They need not have a date.
+        date : str, date or Timestamp
+            The day.
+
+        Returns
+        -------
+        GeoDataFrame or DataFrame
+            X with that day in the column `date_`. A date that follows the sale's, such as the
+            listing's, keeps its distance from it.
+
+        Examples
+        --------
+        >>> from geoknn import GeoKNNRegressor
+        >>> sales = pd.DataFrame({"lon": [2, 3], "lat": 48, "sold": ["2024-01-31", "2025-01-31"]})
+        >>> GeoKNNRegressor(1).fit(sales, [10, 11]).as_of(sales[:1], "2024-06-30")
+           lon  lat       sold
+        0    2   48 2024-06-30
+        """
+        self._check_fitted()
+        if self.date_ is None or not isinstance(X, pd.DataFrame):
+            raise GeoKNNError("This needs a table, and a date among the {}.", Option("attributes"))
+        day = pd.to_datetime(date, format="ISO8601", errors="coerce")
+        if not isinstance(day, pd.Timestamp):
+            raise GeoKNNError("{!r} is not a date. Write it as 2024-12-31.", date)
+        return self._schema.as_of(X, day.tz_localize(None))
 
     @abstractmethod
     def _as_targets(self, y: Any) -> np.ndarray:

@@ -6,31 +6,59 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geoknn.arrays import Integers
+from geoknn.arrays import Floats, Integers
 from geoknn.features.attributes import as_text
+from geoknn.features.groups import without_placeholders
 from geoknn.features.training import TrainingSet
 from geoknn.neighbors.index import NeighborIndex
 from geoknn.neighbors.positions import Positions
 
-_SAME_PLACE = 0.2  # metres: more than the rounding of degrees to six decimals
+_SAME_PLACE = 1.5  # metres: more than the rounding to five decimals, or to whole metres
+_SAME_GROUP = 1_000
 
 
 class RowFinder:
     """Looks rows up among the `fitted` ones. `ids` has the user's group for each row of X."""
 
-    def __init__(self, fitted: TrainingSet, ids: Any) -> None:
+    def __init__(self, fitted: TrainingSet, ids: Any, are_labels: bool) -> None:
         self.fitted = fitted
         self._ids = None if ids is None else np.array(ids, dtype=object)
+        self._are_labels = are_labels
+        self._lookups: dict[tuple[bool, bool], pd.Series] = {}
 
-    def find(self, positions: Positions, y: Any, ids: Any) -> Integers:
-        """For each place, the row of X there with its attributes and value, or its id; or -1."""
-        spot = self._spots(positions)
+    def find(self, positions: Positions, y: Any, ids: Any, is_dated: bool) -> Integers:
+        """For each place, its row of X or -1. `is_dated` is whether they have their own dates."""
         rows = np.full(positions.size, -1)
         if ids is not None and self._ids is not None:
-            rows = _look_up(self._rows_by_id, spot, _as_key(ids))
+            rows = self._with_id(positions, ids)
+        spot = self._spots(positions)
+        # Whether the value and the attributes must match, from the weakest sign to the surest.
+        signs = [(False, True)] if is_dated else []
         if y is not None:
-            found = _look_up(self._rows_by_value, spot, _as_key(y), *positions.attributes.T)
+            by_value_alone = positions.has_places and not self._are_labels
+            signs += [(True, False), (True, True)] if by_value_alone else [(True, True)]
+        for sign in signs:
+            if sign not in self._lookups:
+                fitted = self.fitted.positions
+                keys = _keys(sign, self._spots(fitted), self.fitted.targets, fitted)
+                self._lookups[sign] = pd.Series(np.arange(len(keys)), keys)[~keys.duplicated()]
+            known = self._lookups[sign]
+            found = np.append(known, -1)[known.index.get_indexer(_keys(sign, spot, y, positions))]
+            if sign == (False, True) and y is not None:  # with another value, it is another sale
+                found[pd.notna(np.asarray(y))] = -1
             rows = np.where(found < 0, rows, found)
+        return np.append(self.fitted.rows, -1)[rows]
+
+    def _with_id(self, positions: Positions, ids: Any) -> Integers:
+        """A fitted row with each place's id, if it is near. Two files may both count from 1."""
+        known = self._rows_by_id
+        rows = np.append(known, -1)[known.index.get_indexer(_as_key(ids))]
+        asked = np.flatnonzero(rows >= 0)
+        places = positions.with_attributes(None).take(asked)
+        # A group's rows may lie far apart, so it is one more axis of the search.
+        keyed = places.with_attributes(self._group_axis[rows[asked]])
+        metres, nearest = self._index_by_group.nearest(keyed, 1)
+        rows[asked] = np.where(metres[:, 0] < _SAME_GROUP, nearest[:, 0], -1)
         return rows
 
     def _spots(self, positions: Positions) -> Integers:
@@ -43,22 +71,25 @@ class RowFinder:
         return NeighborIndex(self.fitted.positions.with_attributes(None))
 
     @cached_property
-    def _rows_by_value(self) -> pd.Series:
-        return self._rows_by(_as_key(self.fitted.targets), *self.fitted.positions.attributes.T)
+    def _index_by_group(self) -> NeighborIndex:
+        return NeighborIndex(self.fitted.positions.with_attributes(self._group_axis))
+
+    @cached_property
+    def _group_axis(self) -> Floats:
+        return (2 * _SAME_GROUP * self.fitted.groups[:, None]).astype(np.float64)
 
     @cached_property
     def _rows_by_id(self) -> pd.Series:
-        ids = _as_key(self._ids)[self.fitted.rows]
-        rows = self._rows_by(ids)
-        return rows[rows.index.get_level_values(1).notna()]
-
-    def _rows_by(self, *keys: np.ndarray) -> pd.Series:
-        index = pd.MultiIndex.from_arrays([self._spots(self.fitted.positions), *keys])
-        return pd.Series(self.fitted.rows, index)[~index.duplicated()]
+        ids = pd.Index(_as_key(without_placeholders(self._ids))[self.fitted.rows], dtype=object)
+        return pd.Series(np.arange(len(ids)), ids)[ids.notna() & ~ids.duplicated()]
 
 
-def _look_up(rows: pd.Series, *keys: np.ndarray) -> Integers:
-    return np.append(rows, -1)[rows.index.get_indexer(pd.MultiIndex.from_arrays(keys))]
+def _keys(sign: tuple[bool, bool], spot: Integers, y: Any, positions: Positions) -> pd.MultiIndex:
+    by_value, by_attributes = sign
+    values = [_as_key(y)] if by_value else []
+    return pd.MultiIndex.from_arrays(
+        [spot, *values, *(positions.attributes.T if by_attributes else [])]
+    )
 
 
 def _as_key(values: Any) -> np.ndarray:

@@ -26,6 +26,7 @@ _CLIP = 1.5  # deviations, past which a residual pulls no harder
 _PRIOR_ROWS = 1.0  # each effect is shrunk as if this many more rows showed none
 _WITNESSES = 5  # the nearest other sales, which may show that an extreme is real
 _COINCIDENCE = 0.002  # they do, if so many would stray together less often than this by chance
+_CLUSTERED = 0.25  # of the way from chance to all of a flagged sale's neighbours being flagged
 _KIND_FIRST = 1e8  # metres for a unit of rank, so that the place only breaks ties
 
 
@@ -77,6 +78,17 @@ class RoughModel:
             if len(rows := np.flatnonzero(doubted)):
                 doubted[rows] = ~self._is_borne_out(rows, residuals, space)
         return doubted
+
+    def explains(self, flags: Flags) -> bool:
+        """Whether flagged sales cluster, in place or in kind, far more than by chance."""
+        flagged = flags[self.sale_rows]
+        rows = self.sale_rows[flagged]
+        for space in (self._by_place, self._by_kind)[: 2 if self._training.attributes else 1]:
+            index = NeighborIndex(space.take(self.sale_rows))
+            nearest = index.nearest(space.take(rows), min(_WITNESSES + 1, len(flagged)))[1][:, 1:]
+            if flagged[nearest].mean() > flagged.mean() + _CLUSTERED * (1 - flagged.mean()):
+                return True
+        return False
 
     def _is_borne_out(self, rows: Integers, residuals: Floats, space: Positions) -> Flags:
         index = NeighborIndex(space.take(self.sale_rows))

@@ -83,7 +83,7 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
     attributes_ : list
         The columns that it needs at each place.
     date_ : column name or None
-        The attribute that dates the sales: of several dates, the latest.
+        The attribute that dates the sales: of several dates, one named so, or else the latest.
     feature_scales_ : DataFrame
         What a typical difference in each attribute is worth in metres.
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from geoknn.arrays import Floats, sums_by
 from geoknn.columns import unused_name
+from geoknn.features.attributes import show_attributes
 from geoknn.neighbors.index import NeighborBlock, Query
 from geoknn.points.comparables import list_neighbors
 from geoknn.regression.model import Regression
@@ -50,8 +51,8 @@ def _heaviest(model: Regression, query: Query, top: int) -> pd.DataFrame:
     listed = table[is_listed].reset_index(drop=True).astype({"row": "Int64"})
     shown = [unused_name(name, _OWN_COLUMNS) if name in _OWN_COLUMNS else name for name in names]
     values = training.positions.attributes[listed["row"].to_numpy(dtype=np.int64)]
-    for name, attribute, column in zip(shown, training.attributes, values.T, strict=True):
-        listed[name] = attribute.shown(column)
+    for name, column in zip(shown, show_attributes(training.attributes, values), strict=True):
+        listed[name] = column
     others = _pooled(table[~is_listed], ["value", *effect_names, "adjusted"])
     correction = pd.DataFrame({"place": range(len(corrections)), "contribution": corrections})
     parts = {"comparable": listed, "others": others, "correction": correction}

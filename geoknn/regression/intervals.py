@@ -3,13 +3,13 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from geoknn.arrays import Flags, Floats
 from geoknn.errors import GeoKNNError
 from geoknn.features.groups import distinct_rows, first_rows
 from geoknn.features.training import TrainingSet
 from geoknn.neighbors.index import Query
-from geoknn.regression.backfitting import robust_deviation
 from geoknn.regression.calibration import Calibration
 from geoknn.regression.model import Regression, plausible_bounds
 from geoknn.regression.tuning import RESIDUAL_ROWS, Tuner
@@ -19,6 +19,7 @@ _MORE_ROWS = 0.97  # the errors of the whole fit, over those of a fit to four fi
 _BLANKED_ROWS = 1_000  # estimated again without an attribute, to see what its absence costs
 _TREND_DOUBT = 0.5  # the error of a trend past the range, as a share of that trend
 _EXCESS_DOUBT = 0.5  # and with no trend, in usual errors for each width of the range or each year
+_SIDES = np.array([-1, 1])
 _NO_REACH = 1e6  # times the range of the values
 
 
@@ -44,7 +45,7 @@ class Intervals:
         bounded = self._model.bounds.apply(ends)[0]
         if not self._training.ranges.holds(attributes):
             past = np.flatnonzero(self._training.ranges.excess(attributes).any(axis=1))
-            bounded[past] = self._stretched(query.take(past), estimates[past], ends[past])
+            bounded[past] = self._stretched(query.take(past), estimates[past], ends[past], coverage)
         return np.hstack([estimates, bounded])
 
     @cached_property
@@ -94,19 +95,20 @@ class Intervals:
         ends = np.array([np.quantile(scores + each @ changes, tails) for each in patterns])
         return (ends - np.quantile(scores, tails)).clip([-np.inf, 0], [0, np.inf])[pattern]
 
-    def _stretched(self, query: Query, estimates: Floats, ends: Floats) -> Floats:
+    def _stretched(self, query: Query, estimates: Floats, ends: Floats, coverage: float) -> Floats:
         """The ends for places past the range, which may also be past all the fitted values."""
         model = self._model
-        scale = model.scale
-        fitted, predictions, _ = self._left_out
-        y = self._training.targets[fitted.exclude]
-        usual_error = robust_deviation(scale.transform(y) - scale.transform(predictions[:, 0]))
-        excess = self._training.ranges.excess(query.positions.attributes)
-        variance = 1 + ((_EXCESS_DOUBT * excess) ** 2).sum(axis=1)
-        if model.extrapolation and usual_error:
-            trend = model.extrapolation.effects(query.positions, damped=False).sum(axis=1)
-            variance += (_TREND_DOUBT * trend / usual_error) ** 2
         limits = plausible_bounds(self._training.targets, _NO_REACH)
-        centres = scale.transform(estimates)
-        arms = scale.transform(limits.apply(ends)[0]) - centres
-        return limits.apply(scale.inverse(centres + np.sqrt(variance)[:, None] * arms))[0]
+        centres = model.scale.transform(estimates)
+        squares = (model.scale.transform(limits.apply(ends)[0]) - centres) ** 2
+        excess = self._training.ranges.excess(query.positions.attributes)
+        squares *= 1 + ((_EXCESS_DOUBT * excess) ** 2).sum(axis=1, keepdims=True)
+        if model.extrapolation:
+            # The trend may go on undamped, or on the other side it may not hold at all.
+            taken, whole = (
+                model.extrapolation.effects(query.positions, damped).sum(axis=1, keepdims=True)
+                for damped in (True, False)
+            )
+            trend = np.where(whole * _SIDES > 0, whole, taken)
+            squares += (ndtri((1 + coverage) / 2) * _TREND_DOUBT * trend) ** 2
+        return limits.apply(model.scale.inverse(centres + _SIDES * np.sqrt(squares)))[0]

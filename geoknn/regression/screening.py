@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from geoknn.arrays import Flags, Floats
+from geoknn.arrays import Flags, Floats, unmasked
 from geoknn.features.training import TrainingSet
 from geoknn.regression.backfitting import RoughModel, robust_deviation
 
@@ -25,6 +25,7 @@ _GROSS_DEVIATIONS = 5.0
 # Where more than this share and number of rows are so far off, much that is less so is wrong too.
 _DIRTY_SHARE = 0.005
 _DIRTY_ROWS = 4
+_LESSER_FACTOR, _LESSER_SHARE = 2.5, 0.025  # and so it is where this many are that far off
 _FACTOR_IF_DIRTY = 2.0
 
 # Where logs scatter this widely about the model, a huge value may be the end of a long tail.
@@ -37,6 +38,13 @@ _SMALL_COUNT = 30
 _LOW_FRACTIONS = (0.02, 0.25)  # of the median: low, but not nominal
 _LOW_SHARE = 0.05
 _NOMINAL = 1e-3  # of what is expected
+
+# Placeholders are under a hundredth of a high value, in data that has few between.
+_TINY = 0.01
+_MANY_TINY = 0.1
+_MOST_LOW = 0.12
+_FEW_NEGATIVE = 0.01
+_MOST_CODES = 3  # distinct negative values, each on several rows
 
 
 class Suspects(NamedTuple):
@@ -58,15 +66,39 @@ def find_suspects(training: TrainingSet) -> Suspects:
     none = Suspects(*np.zeros((2, len(y)), dtype=bool))
     if len(np.unique(y)) < _FEWEST_VALUES or not robust_deviation(y):
         return none
+    if (blank := _placeholders(training)).any():
+        every, borderline = find_suspects(training.take(np.flatnonzero(~blank)))
+        return Suspects(unmasked(~blank, every, True), unmasked(~blank, borderline, False))
     model = RoughModel(training)
     if len(model.sale_rows) < _FEWEST_SALES:
         return none
-    is_positive = (y > 0).mean() > 0.5 and (y < 0).mean() < 0.01
+    is_positive = (y > 0).mean() > 0.5 and (y < 0).mean() < _FEW_NEGATIVE
     residuals, doubted, gross = (_judge_logs if is_positive else _judge_signed)(y, model)
     # A price that is wrong for one flat of a deed is wrong for the others.
     sales = model.sale_of_row
     suspect = np.isin(sales, sales[model.unsupported(doubted, residuals)])
     return Suspects(suspect, suspect & ~gross & (model.repeats <= 1))
+
+
+def _placeholders(training: TrainingSet) -> Flags:
+    """Tiny values and codes such as -1, where they are too many for a robust model to outvote."""
+    y = training.targets
+    high = np.quantile(y, 0.8)
+    tiny = y < high * _TINY
+    none = np.zeros(len(y), dtype=bool)
+    is_many = tiny.mean() > _MANY_TINY or (y < 0).mean() >= _FEW_NEGATIVE
+    are_counts = high < 1 / _TINY and (y == y.round()).all()
+    if tiny.mean() >= 0.5 or high <= 0 or not is_many or are_counts:
+        return none
+    negative = y[y < 0]
+    if len(negative) >= _FEW_NEGATIVE * len(y):
+        are_codes = len(np.unique(negative)) <= min(_MOST_CODES, len(negative) / 3)
+        have_wrong_sign = len(negative) < _MANY_TINY * len(y) and np.median(-negative) > high / 3
+        if not (are_codes or have_wrong_sign):
+            return none  # the values are signed by nature
+    if np.mean(y[~tiny] < high / 5) > _MOST_LOW:  # then the values run down to 0 by nature
+        return none
+    return none if RoughModel(training).explains(tiny) else tiny
 
 
 def _judge_signed(y: Floats, model: RoughModel) -> _Verdict:
@@ -100,7 +132,8 @@ def _judge_logs(y: Floats, model: RoughModel) -> _Verdict:
             # Effects add up here, so near 0 an ordinary error is a large factor.
             gross &= np.abs(plain) > robust_deviation(y)
             return _Verdict(residuals, gross, gross)
-    if gross.sum() <= max(_DIRTY_SHARE * len(y), _DIRTY_ROWS):
+    signs = ((gross, _DIRTY_SHARE), (off_by(_LESSER_FACTOR), _LESSER_SHARE))
+    if all(rows.sum() <= max(share * len(y), _DIRTY_ROWS) for rows, share in signs):
         return _Verdict(residuals, gross, gross)
     # A price on n rows that is nearer to n times their worth than to once is their sum.
     by_sale = model.sale_means(residuals)[model.sale_of_row]

@@ -32,7 +32,7 @@ def fitted(sales, groups=None):
 @pytest.mark.parametrize("known_by", ["price", "deed"])
 def test_fitted_rows_among_the_places_are_left_out(sales, geoknn, name, known_by):
     part = sales.sort_values("price")[:50]
-    new = part[:1].assign(price=np.nan, deed="new")
+    new = part[:1].assign(price=np.nan, deed="new", date=sales.date.max())
     write(pd.concat([part, new])[[*COLUMNS, known_by]], name)
     printed = geoknn(f"{PREDICT} --id deed --at {name} -o out.csv --explain why.csv")
     assert "240 rows in 120 groups" in printed.err
@@ -45,7 +45,7 @@ def test_fitted_rows_among_the_places_are_left_out(sales, geoknn, name, known_by
 
 
 def test_words_among_the_prices_of_other_places_do_no_harm(sales, geoknn):
-    write(sales[:2].assign(price=["on request", str(sales.price[1])]), "listed.csv")
+    write(sales[:2].assign(price=["on request", str(sales.price[1])], size=60), "listed.csv")
     assert "without itself: 1" in geoknn(f"{PREDICT} --at listed.csv -o out.csv").err
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from brute_force import geodesics, scatter
 from numpy.testing import assert_allclose, assert_array_equal
-from sales_examples import sales
+from sales_examples import dated_sales, sales
 
 from geoknn import GeoKNNClassifier, GeoKNNError, GeoKNNRegressor
 
@@ -110,8 +110,9 @@ def test_fitted_rows_are_recognised_in_any_order_and_left_out():
     order = np.argsort(y.to_numpy())[:100]
     part = X.iloc[order].round({"lon": 6, "lat": 6})
     assert_array_equal(model.find_rows(part, y.iloc[order]), order)
-    assert_array_equal(model.find_rows(part, groups=ids[order].astype(str)), order)
-    assert (model.find_rows(part, y.iloc[order] + 1, ids[order] + 1) == -1).all()
+    by_id = model.find_rows(part, groups=ids[order].astype(str))
+    assert_array_equal(by_id, order)
+    assert (model.find_rows(part, y.iloc[order] + 1, ids[order] + 1000) == -1).all()
     found = model.predict_frame(X.iloc[order], leave_out=order)
     assert_allclose(found.estimate, model.predict()[order])
 
@@ -130,3 +131,21 @@ def test_a_huge_group_is_refused_unless_it_is_copies():
         GeoKNNRegressor().fit(places, y, groups=np.minimum(np.arange(5100), 50))
     spot = np.arange(4).repeat(6000)
     assert (GeoKNNClassifier(1).fit(places[spot], spot).predict() != spot).all()
+
+
+@pytest.mark.parametrize("placeholder", ["unknown", " ", 0])
+def test_a_placeholder_is_no_id(placeholder):
+    places, y, _ = parcels(100, 1, 0)
+    ids = np.array([placeholder] * 60 + [*range(1, 41)], dtype=object)
+    plain = GeoKNNRegressor(5).fit(places, y).predict()
+    assert_allclose(GeoKNNRegressor(5).fit(places, y, groups=ids).predict(), plain)
+
+
+@pytest.mark.filterwarnings("ignore:Places with no 'date'")
+def test_a_fitted_sale_is_recognised_without_its_date_or_without_its_price():
+    X, y = dated_sales(100, 0)
+    model = GeoKNNRegressor(6, scales="standard").fit(X, y)
+    rounded = X.round({"lon": 5, "lat": 5})
+    assert_array_equal(model.find_rows(rounded.drop(columns="date"), y), np.arange(100))
+    assert_array_equal(model.find_rows(rounded), np.arange(100))
+    assert (model.find_rows(X.drop(columns="date")) == -1).all()

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sales_examples import dated_sales, sales
 from sklearn.dummy import DummyRegressor
-from sklearn.model_selection import KFold, LeaveOneGroupOut, cross_val_predict
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from geoknn import (
     CentroidClassifier,
@@ -120,7 +121,7 @@ def test_a_valuers_measures_match_a_plain_calculation_for_any_cv():
         "coverage_pct": 100 * held.y.between(held.low, held.high).mean(),
     }
     assert found[list(expected)].to_dict() == pytest.approx(expected)
-    assert "cod" not in evaluate(model, X, y.fillna(0), cv=2)
+    assert "cod" not in evaluate(model, X, y.fillna(0) - 50, cv=2)
 
 
 def test_splitters_get_the_groups_and_a_bad_one_is_named():
@@ -146,3 +147,16 @@ def test_typos_are_fitted_but_not_scored():
     y[:5] *= 1000
     with pytest.warns(GeoKNNWarning, match="not scored: 5"):
         assert evaluate(model, X, y, cv=3).rmse[0] == pytest.approx(clean.rmse, rel=0.05)
+
+
+def test_districts_that_come_with_a_splitter_are_not_one_sale_each():
+    X, y = sales(200, 0)
+    district = X["kind"].where(X.index > 0)
+    splits = list(GroupKFold(3).split(X, groups=district.fillna("none")))
+    model = make_pipeline(FunctionTransformer(), GeoKNNRegressor(4, attributes=[]))
+    given, listed = (
+        evaluate(model, X, y, cv=GroupKFold(3), groups=district),
+        evaluate(model, X, y, cv=splits),
+    )
+    assert_frame_equal(given, listed)
+    assert given.coverage_pct[0] > 50

@@ -103,3 +103,23 @@ def test_a_stray_row_does_not_switch_off_the_distance_guards(rows):
     with pytest.warns(GeoKNNWarning, match="from every area"):
         smoothed = geoknn.smooth(areas, "v", asked)
     assert smoothed.v_status.tolist() == ["inside", "too_far", "too_far"]
+
+
+@pytest.mark.filterwarnings("ignore::geoknn.GeoKNNWarning")
+def test_a_typo_does_not_stretch_the_range_nor_a_zero_the_interval():
+    X, y = sales(400, 0)
+    X.loc[0, "size"] = 999_999
+    model = GeoKNNRegressor(outliers="keep").fit(X, y)
+    found = model.predict_frame(X.loc[[1, 1]].assign(size=[600, 0]), interval=0.9)
+    assert found.status.tolist() == ["extrapolated"] * 2
+    assert found.high.iloc[1] < 2 * y.median()
+
+
+def test_a_stray_row_does_not_shrink_the_regions_to_a_dot():
+    places = scatter("city", 300, 0)
+    labels = np.where(places[:, 0] > 2.35, "east", "west")
+    clean = geoknn.regions(GeoKNNClassifier(5).fit(places, labels)).area_km2.sum()
+    places[0] = places[0, ::-1].copy()
+    with pytest.warns(GeoKNNWarning, match="outside the default outline: 1"):
+        drawn = geoknn.regions(GeoKNNClassifier(5).fit(places, labels))
+    assert drawn.area_km2.sum() == pytest.approx(clean, rel=0.05)

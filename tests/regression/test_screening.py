@@ -10,6 +10,7 @@ from sales_examples import sales
 import geoknn
 from geoknn import GeoKNNRegressor, GeoKNNWarning
 from geoknn.cli import run
+from geoknn.regression.screening import _placeholders
 
 pytestmark = pytest.mark.filterwarnings("ignore::geoknn.errors.GeoKNNWarning")
 
@@ -142,3 +143,31 @@ def test_suspects_do_not_stretch_the_colours_of_a_map():
     y[:30] *= 1000
     page = geoknn.estimate_map(GeoKNNRegressor(scales="standard"), X, y)
     assert page.picture.views[0].scale.edges[-1] < 2 * y[30:].max()
+
+
+@pytest.mark.filterwarnings("ignore:Rows set aside")
+@pytest.mark.parametrize(
+    ("share", "spoil"),
+    [
+        (0.03, lambda y: -9999),
+        (0.1, lambda y: -1),
+        (0.45, lambda y: 0),
+        (0.3, lambda y: y / 1000),
+        (0.1, lambda y: 3 * y),
+    ],
+    ids=["-9999", "-1", "zeros", "in thousands", "trebled"],
+)
+def test_much_dirt_of_one_kind_is_set_aside(share, spoil):
+    X, y = sales(800, 0)
+    dirty = np.random.default_rng(3).random(800) < share
+    model = GeoKNNRegressor(scales="standard").fit(X, (1000 * y).mask(dirty, spoil(1000 * y)))
+    assert model.suspect_[dirty].mean() > 0.9
+    assert model.suspect_[~dirty].mean() < 0.01
+
+
+@pytest.mark.parametrize("mean", [0, 1, 1.5, 2, 3])
+def test_values_that_cross_zero_are_no_placeholders(mean):
+    for seed in range(20):
+        y = np.random.default_rng(seed).normal(mean, 1, 60)
+        rows = GeoKNNRegressor(3, outliers="keep").fit(scatter("city", 60, seed), y).training_
+        assert not _placeholders(rows).any()

@@ -55,7 +55,7 @@ def test_the_index_follows_the_market_and_not_what_was_sold(model):
 def test_stray_dates_and_an_older_column_are_not_the_last_sale():
     X, y = dated_sales(300, 0)
     X.insert(2, "built", X.date - pd.to_timedelta(X.index * 50 + 400, "D"))
-    X.loc[:1, "date"] = pd.to_datetime(["1900-01-01", "2202-05-01"])
+    X.loc[:1, "date"] = pd.to_datetime(["1900-01-01", "2024-05-01"])
     model = GeoKNNRegressor(method="mean").fit(X, y)
     assert model.date_ == "date"
     assert model.price_index("year").index.astype(str).tolist() == ["2020", "2021", "2022"]
@@ -77,3 +77,29 @@ def test_the_smoother_leaves_each_value_out_as_a_refit_would():
     for row in range(5):
         without, _ = whittaker(step, values, weights * (np.arange(300) != row), 12)
         assert left_out[row] == pytest.approx(without[step[row]])
+
+
+def test_a_date_that_follows_the_sales_moves_with_it():
+    X, y = dated_sales(1000, 0)
+    X["registered"] = X.date + pd.to_timedelta(np.random.default_rng(0).integers(1, 30, 1000), "D")
+    model = GeoKNNRegressor().fit(X.rename(columns={"date": "sold"}), y)
+    assert model.date_ == "sold"
+    assert model.price_index("year").price_index.tolist() == pytest.approx([100, 110.5, 122], abs=4)
+    homes = X[:200].rename(columns={"date": "sold"})
+    early, late = (
+        model.predict_frame(model.as_of(homes, day)) for day in ("2020-07-01", "2022-07-01")
+    )
+    assert (late.estimate / early.estimate).median() == pytest.approx(1.22, abs=0.05)
+    listed = model.explain(homes[:1], top=3).dropna(subset="row")
+    assert listed.registered.tolist() == X.registered[listed.row].tolist()
+
+
+def test_dates_may_be_text_or_zoned_and_a_blank_one_is_the_last():
+    X, y = dated_sales(300, 0)
+    forms = X.date, X.date.astype(str), X.date.dt.tz_localize("Europe/Paris")
+    models = [GeoKNNRegressor(method="mean").fit(X.assign(date=form), y) for form in forms]
+    for model in models[1:]:
+        pd.testing.assert_frame_equal(model.price_index(), models[0].price_index())
+    with pytest.warns(GeoKNNWarning, match="no 'date'"):
+        blank = model.predict(X.assign(date=pd.NaT))
+    assert_allclose(blank, model.predict(X.assign(date=X.date.max())))
