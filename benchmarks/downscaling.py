@@ -1,6 +1,7 @@
 """How true, fast and lean area smoothing is. Prints Markdown tables.
 
-    GEOKNN_DATA=... python -m benchmarks.downscaling [accuracy] [swapped] [noise] [speed] [scaling]
+    GEOKNN_DATA=... python -m benchmarks.downscaling [accuracy] [supports] [swapped] [noise]
+                                                     [speed] [zones] [scaling]
 
 Fine units with a known value are dissolved into districts, and each method estimates the units
 from the districts alone. A score is its population-weighted RMSE over the district value's own.
@@ -25,6 +26,10 @@ NESTED = [
     "chicago_income",
     "california_home_value",
     "us_homicide",
+    "london_electricity",
+    "london_income_msoa",
+    "netherlands_home_value",
+    "toronto_income",
 ]
 POINTS_PER_UNIT = 12
 CELLS = 60_000
@@ -161,13 +166,48 @@ def accuracy():
         )
 
 
+def over_units(name, support=None):
+    """The score with the units' polygons as `at` and, unless another is given, as the support."""
+    units = gpd.read_parquet(data(f"nested/{name}.parquet"))
+    given = (
+        {"support": units, "support_weight": "population"}
+        if support is None
+        else {"support": support}
+    )
+    districts = nested(name).districts
+    smoother = geoknn.AreaSmoother(max_distance=None)
+    smoother.fit(districts, districts.value, districts.population, **given)
+    units = units[units.population > 0]
+    errors = (
+        np.c_[smoother.predict(units), units.district.map(districts.value)].T - units.value.values
+    )
+    ours, raw = np.average(errors**2, weights=units.population, axis=1)
+    return (ours / raw) ** 0.5
+
+
+def supports():
+    others = {
+        "paris_income": ("Paris addresses", geoknn.read(data("downloads/adresses-75.csv.gz"))),
+        "netherlands_home_value": ("1 km raster", data("rasters/netherlands_1km.tif")),
+        "us_homicide": ("5-minute raster", data("rasters/us_5min.tif")),
+    }
+    rows, scores = [], []
+    for name in NESTED:
+        scores.append([(case := nested(name)).score(ours(case, density=False)), over_units(name)])
+        kind, support = others.get(name, (None, None))
+        other = f"{over_units(name, support):.3f}, {kind}" if kind else ""
+        rows.append([name, *(f"{score:.3f}" for score in scores[-1]), other])
+    rows.append(["geometric mean", *(f"{s:.3f}" for s in np.exp(np.log(scores).mean(axis=0))), ""])
+    show(["Support", "Points, `density=False`", "The units' polygons", "Another"], rows)
+
+
 def swapped():
     """Each attribute in turn as the value, with the value among the attributes."""
     methods, rows = [name for name in METHODS if name.startswith("Areal")], []
     for name in NESTED[1:]:  # The two Paris sets have the same columns.
         case = nested(name)
         for column in case.attributes:
-            truth = case.places[column].fillna(case.places[column].median())
+            truth = case.places[column].astype(float).fillna(case.places[column].median())
             places = case.places.assign(truth=truth, value=case.places.truth)
             known = [other for other in ("value", *case.attributes) if other != column]
             other = Case.of(case.districts.geometry, places, known)
@@ -213,9 +253,32 @@ def speed():
     )
 
 
+def zones():
+    """Counts from London's 4,835 neighbourhoods to a grid, and to circles around some of them."""
+    from tobler.area_weighted import area_interpolate
+
+    units = gpd.read_parquet(data("nested/london_income_msoa.parquet")).to_crs(27700)
+    units = units[["population", "geometry"]].assign(geometry=units.make_valid())
+    cells = geoknn.grid(gpd.GeoSeries([shapely.box(*units.total_bounds)], crs=27700), 250, "square")
+    circles = units.centroid.sample(300, random_state=0).buffer(2000).to_frame("geometry")
+
+    def fit():
+        return geoknn.AreaSmoother(kind="count").fit(units, units.population)
+
+    rows = []
+    for name, at in (("250 m grid", cells), ("Circles of 2 km", circles)):
+        fit().predict(at)
+        first = min(best_time(fit().predict, at, runs=1) for _ in range(3))
+        whole = best_time(lambda at=at: fit().predict(at))
+        peer = best_time(area_interpolate, units, at, ["population"])
+        times = (f"{seconds:.2f} s" for seconds in (first, whole, peer))
+        rows.append([f"{name}, {len(at):,}", *times, f"{peer / first:.1f}×"])
+    show(["Zones", "First `predict`", "With `fit`", "tobler", "`predict` is faster by"], rows)
+
+
 def scaling():
     rows = []
-    for count in (3500, 8750, 17_500, 35_000):
+    for count in (3500, 35_000, 350_000):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             seconds, peak = fresh.submit(fit_communes, count).result()
         rows.append(
@@ -244,4 +307,4 @@ def fit_communes(count):
 
 
 if __name__ == "__main__":
-    run_parts(accuracy, swapped, noise, speed, scaling)
+    run_parts(accuracy, supports, swapped, noise, speed, zones, scaling)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from geoknn.classification.knn import GeoKNNClassifier as GeoKNNClassifier
     from geoknn.errors import GeoKNNError as GeoKNNError
     from geoknn.errors import GeoKNNWarning as GeoKNNWarning
+    from geoknn.export.cells import grid as grid
     from geoknn.export.partitions import predict_partitions as predict_partitions
     from geoknn.export.raster import write_raster as write_raster
     from geoknn.export.regions import regions as regions
@@ -49,6 +50,7 @@ _MODULES = {
     "compare_map": "maps.compare",
     "estimate_map": "maps.estimate",
     "evaluate": "model_selection.evaluation",
+    "grid": "export.cells",
     "join": "io.joining",
     "locate": "io.joining",
     "predict_partitions": "export.partitions",

@@ -76,7 +76,7 @@ class SpatialModel(ABC):
     Attributes
     ----------
     attributes_ : list
-        The columns that it needs at each place. With none, it has a surface.
+        The columns that it reads at each place.
     bands_ : list of Band
         What each column of that surface holds.
     """
@@ -103,6 +103,11 @@ class SpatialModel(ABC):
 
     @abstractmethod
     def _footprint(self) -> Footprint: ...
+
+    @property
+    def needs_attributes(self) -> bool:
+        """Whether a place must come with attributes. If not, the model has a surface."""
+        return bool(self.attributes_)
 
     def check_options(self) -> None:
         """Refuse options that no data could make right. `fit` does this first.
@@ -206,7 +211,7 @@ def check_drawable(model: Any, *, as_surface: bool = True) -> None:
         raise GeoKNNError("This needs one of geoknn's models, fitted. Call fit first.")
     if model.coordinates is None:
         raise GeoKNNError("With {}, a model has no places to draw.", Option("coordinates", None))
-    if as_surface and model.attributes_:
+    if as_surface and model.needs_attributes:
         raise GeoKNNError(
             f"This model needs {sample_of(model.attributes_)} at each place, so it has no surface "
             "and cannot be drawn from location alone. Fit one with no attributes."

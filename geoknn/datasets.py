@@ -1,4 +1,4 @@
-"""Example data: California and Paris. Sources and licences are in ``data/README.md``."""
+"""Example data from California and Paris. Sources and licences are in ``data/README.md``."""
 
 import os
 from importlib.resources import as_file, files
@@ -71,6 +71,22 @@ def load_california_counties() -> gpd.GeoDataFrame:
     58
     """
     return _bundled("california_counties.geojson")
+
+
+def load_san_francisco() -> gpd.GeoDataFrame:
+    """Load the 610 block groups of San Francisco in the 1990 census.
+
+    Returns
+    -------
+    GeoDataFrame
+        Polygons, with `code`, `population`, `households`, `median_house_value` and `median_rent`.
+
+    Examples
+    --------
+    >>> load_san_francisco().population.sum()
+    np.int64(723959)
+    """
+    return _bundled("san_francisco_block_groups.geojson")
 
 
 def load_paris() -> gpd.GeoDataFrame:

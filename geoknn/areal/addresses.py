@@ -1,52 +1,83 @@
 """The support that a user gives: the places where people live, with weights and attributes."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 
-from geoknn.areal.areas import Areas
-from geoknn.areal.polygons import Overlaps
+from geoknn.areal.areas import Areas, PolygonAreas
+from geoknn.areal.density import Density
+from geoknn.areal.overlay import Points
+from geoknn.areal.pieces import Pieces
 from geoknn.areal.support import Support
-from geoknn.arrays import Floats
+from geoknn.arrays import Floats, Integers
 from geoknn.columns import find_column, has_column
-from geoknn.errors import Column, GeoKNNError, Option, notify
+from geoknn.errors import Column, GeoKNNError, Option
 from geoknn.features.attributes import Attribute, infer_attributes
-from geoknn.geometry.antimeridian import both_ways_round, wrap
+from geoknn.features.groups import first_rows
+from geoknn.geometry.antimeridian import wrap
 from geoknn.geometry.places import Places
 from geoknn.neighbors.index import NeighborIndex, Weighting
 from geoknn.neighbors.positions import Positions
+from geoknn.neighbors.sites import RowValues
 from geoknn.validation import as_values, as_weights, refuse_rows
 
 MISPLACED = "Are longitude and latitude swapped, or is the CRS of one of the inputs wrong?"
+_NEAREST = Weighting(1, "uniform")
 
 
 class Addresses:
-    """The `support` is those that lie in an area and have a weight; `table` is their attributes."""
+    """The `support` is those that lie in an area and have a weight; `table` is their attributes.
+
+    Polygons among the `places` become `pieces`, and each piece some points of the support.
+    """
 
     def __init__(
-        self, areas: Areas, places: Places, at: Positions, weights: Any, attributes: list[Any]
+        self,
+        areas: Areas,
+        places: Places,
+        at: Positions,
+        shapes: np.ndarray | None,
+        weights: Any,
+        attributes: list[Any],
     ) -> None:
-        area = areas.locate(at.lon, at.lat)
-        if not (area >= 0).any():
-            raise GeoKNNError(f"No support place lies in any area. {MISPLACED}")
-        notify("{count} support place(s) lie in no area, and were left out.", (area < 0).sum())
+        """`at` is where the points are, and NaN for the rows whose `shapes` are polygons."""
         self._areas = areas
-        self._weighted = weights is not None
+        self.is_weighted = weights is not None
         self._weight_column = weights if isinstance(weights, str) else None
-        by_weight = f"per unit of {self._weight_column or 'support weight'}"
-        self.unit = by_weight if self._weighted else "per address"
         if self._weight_column is not None:
             weights = columns_of(places, [weights], "support")[weights]
-        weights = as_weights(weights, at.size, Option("support_weight"), relative=False)
-        self._all = Support(area, at.lon.copy(), at.lat.copy(), weights)
-        used = (area >= 0) & (weights > 0)
+        self._weights = as_weights(weights, at.size, Option("support_weight"), relative=False)
+        self._all = Support(
+            areas.locate(at.lon, at.lat), at.lon.copy(), at.lat.copy(), self._weights
+        )
+        self._row = np.arange(at.size)
+        self.pieces = None
+        piece = np.full(at.size, -1)
+        if shapes is not None:
+            self.pieces = Pieces(areas, shapes, self._weights)
+            points = self.pieces.points()
+            piece = np.append(piece, points.area)
+            self._row = np.append(self._row, self.pieces.row[points.area])
+            is_cut = isinstance(areas, PolygonAreas)
+            area = self.pieces.area[points.area] if is_cut else areas.locate(points.lon, points.lat)
+            self._all = self._all.followed_by(points._replace(area=area))
+        located = self._all.area >= 0
+        if not located.any():
+            raise GeoKNNError(f"No support place lies in any area. {MISPLACED}")
+        self.outside = at.size - int(np.count_nonzero(np.bincount(self._row[located])))
+        used = located & (self._all.weight > 0)
         if not used.any():
             raise GeoKNNError("{} is zero at every place in an area.", Option("support_weight"))
         self.support = self._all if used.all() else self._all.take(used)
-        self.table = columns_of(places, attributes, "support")[used] if attributes else None
+        self._piece = piece[used]
+        self.table = None
+        if attributes:
+            self.table = columns_of(places, attributes, "support").iloc[self._row[used]]
+        by_weight = f"per unit of {self._weight_column or 'support weight'}"
+        self.unit = by_weight if self.is_weighted else "per address"
 
     @cached_property
     def attributes(self) -> dict[Any, Attribute]:
@@ -58,14 +89,31 @@ class Addresses:
         table = pd.concat([self.table, self.table[:1]])
         return {each.name: each for each in infer_attributes(table)}
 
-    def as_numbers(self, table: pd.DataFrame) -> pd.DataFrame:
+    def as_numbers(self, table: pd.DataFrame | None) -> pd.DataFrame:
         """Some places' attributes as numbers or codes, with NaN where they are missing."""
-        return pd.DataFrame({name: self.attributes[name].read(table[name]) for name in table})
+        columns = () if table is None else table.items()
+        return pd.DataFrame({name: self.attributes[name].read(each) for name, each in columns})
+
+    @cached_property
+    def density(self) -> Density:
+        """How densely its people live."""
+        return Density(self.support, np.nan_to_num(self._areas.centres.lon))
+
+    def nearest(self, places: Positions, values: RowValues) -> Floats:
+        """Of `values` for the support, that of the piece that holds each place, or the nearest."""
+        found = np.full(places.size, np.nan)
+        if self.pieces is not None:
+            row = self._row_of_piece[self.pieces.locate(places.lon, places.lat)]
+            found[row >= 0] = values.rows[row[row >= 0]]
+        rest = np.isnan(found)
+        by_site = values.by_site(self._index.sites)
+        found[rest] = self._index.mean(places.take(rest), by_site, _NEAREST)[:, 0]
+        return found
 
     def weights_at(self, at: Positions, places: Places) -> Floats:
-        """The places' own weights if they have the column, or else the nearest address's."""
+        """The places' own weights if they have the column, or else the support's there."""
         name = self._weight_column
-        if not self._weighted:
+        if not self.is_weighted:
             return np.ones(at.size)
         if name is not None and has_column(places, name):
             column = columns_of(places, [name], "places")[name]
@@ -73,29 +121,40 @@ class Addresses:
             refuse_rows(own < 0, Column(name), "is negative", "Weights must be 0 or more.")
             return np.nan_to_num(own)
         index, weights = self._weights_by_site
-        return index.mean(at, weights, Weighting(1, "uniform"))[:, 0]
+        nearest = index.mean(at, weights, _NEAREST)[:, 0]
+        if self.pieces is None:
+            return nearest
+        piece = self.pieces.locate(at.lon, at.lat)
+        return np.where(piece < 0, nearest, self._weights[self.pieces.row[piece]])
 
-    def inside(self, zones: np.ndarray) -> Overlaps:
-        """The support places in each zone."""
-        copies, source = both_ways_round(zones)
-        zone, place = self._tree.query(copies, predicate="contains")
-        return Overlaps(len(zones), source[zone], place, np.ones(len(place)))
-
-    @cached_property
-    def _weights_by_site(self) -> tuple[NeighborIndex, Floats]:
-        located = self._all.take(self._all.area >= 0)
-        index = NeighborIndex(located.positions)
-        return index, index.sites.means(located.weight)
-
-    @cached_property
-    def _tree(self) -> shapely.STRtree:
+    def points(self, values: Callable[[], Floats]) -> Points | None:
+        """The support's own points, if any, with their weights and their weighted `values`."""
+        chosen = (self._piece < 0) | (not isinstance(self._areas, PolygonAreas))
+        if not chosen.any():
+            return None
         # Moved by a hair into its own area, and by less than that askew, a place on a border is in
         # exactly one of two zones.
-        area, lon, lat, _ = self.support
+        area, lon, lat, weight = self.support.take(chosen)
         centres = self._areas.centres
         lon = wrap(lon + 1e-6 * wrap(centres.lon[area] - lon) + 1.0e-11)
         lat = lat + 1e-6 * (centres.lat[area] - lat) + 1.6e-11
-        return shapely.STRtree(shapely.points(lon, lat))
+        return Points(area, lon, lat, np.column_stack([weight, weight[:, None] * values()[chosen]]))
+
+    @cached_property
+    def _index(self) -> NeighborIndex:
+        return NeighborIndex(self.support.positions, self.support.weight)
+
+    @cached_property
+    def _row_of_piece(self) -> Integers:
+        """A row of the support in each piece, or -1; and a last -1 for no piece."""
+        assert self.pieces is not None
+        return np.append(first_rows(self._piece + 1, len(self.pieces.row) + 1)[1:], -1)
+
+    @cached_property
+    def _weights_by_site(self) -> tuple[NeighborIndex, Floats]:
+        located = self._all.area >= 0
+        index = NeighborIndex(self._all.take(located).positions)
+        return index, index.sites.means(self._weights[self._row[located]])
 
 
 def columns_of(places: object, names: list[Any], role: str) -> pd.DataFrame:

@@ -1,14 +1,15 @@
 """Where areas are, as polygons or as points, and which of them a place belongs to."""
 
 from functools import cached_property
+from operator import is_
 from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import shapely
 
-from geoknn.areal.polygons import Overlaps, polygons_in, spread_over
-from geoknn.areal.support import Support
+from geoknn.areal.overlay import Overlaps, Polygons, Zones
+from geoknn.areal.support import Support, spread_over
 from geoknn.arrays import Flags, Floats, Integers, ratio, sums_by
 from geoknn.base import Footprint
 from geoknn.errors import GeoKNNError
@@ -21,8 +22,10 @@ from geoknn.neighbors.polygons import PolygonIndex, edges_of, square_metres
 from geoknn.neighbors.positions import Positions
 from geoknn.validation import refuse_rows
 
-LATTICES = (89, 55, 34)  # points an area: Fibonacci numbers, the smaller for very many areas
-_MOST_POINTS = 1_200_000  # over all the areas, which keeps a fit within about a gigabyte
+LATTICES = (89, 55, 34, 21, 13, 8)  # points an area: Fibonacci numbers, fewer for many areas
+_USUAL_POINTS = 1_200_000  # over all the areas, which keeps a fit within about a gigabyte
+_ENOUGH_PER_AREA = 34  # for so many in each, it may take more
+_MOST_POINTS = 3_000_000
 
 
 class Uncovered(NamedTuple):
@@ -52,7 +55,8 @@ class PolygonAreas:
         self.square_metres = self._index.square_metres
         self.width = float(np.median(self.square_metres[rows]) ** 0.5)
         self.max_distance = self.width if max_distance is None else max_distance
-        affordable = (count for count in LATTICES if count * len(rows) <= _MOST_POINTS)
+        budget = np.clip(_ENOUGH_PER_AREA * len(rows), _USUAL_POINTS, _MOST_POINTS)
+        affordable = (count for count in LATTICES if count * len(rows) <= budget)
         self.points = self.spread(next(affordable, LATTICES[-1]))
         self.placed: Flags = self.points.totals(len(shapes)) > 0
 
@@ -74,13 +78,21 @@ class PolygonAreas:
         shapes, metres = self.shapes.copy(), self.square_metres.copy()
         ranked = self.shapes[self._index.priority]
         points = self.points.totals(len(shapes))
-        tree = shapely.STRtree(ranked)
-        for rank in np.flatnonzero(points[self._index.priority] < points.max()):
+        covered = np.flatnonzero(points[self._index.priority] < points.max())
+        tree = shapely.STRtree(ranked if len(covered) else [])
+        for rank in covered:
             near = tree.query(ranked[rank])
             shapes[self._index.priority[rank]] -= shapely.union_all(ranked[near[near < rank]])
         cut = points < points.max()
         metres[cut] = square_metres(edges_of(shapes[cut]))
         return Uncovered(shapes, metres)
+
+    @cached_property
+    def polygons(self) -> Polygons:
+        """The uncovered areas, ready to have zones laid over them."""
+        shapes = np.where(self.placed, self.uncovered.shapes, shapely.Polygon())
+        is_unchanged = all(map(is_, shapes, self.shapes))
+        return Polygons(shapes, self._index.banded if is_unchanged else None)
 
     def spread(self, count: int) -> Support:
         """`count` even points over each area, less those that a smaller area covers."""
@@ -100,9 +112,9 @@ class PolygonAreas:
         """The polygons, and a point in each."""
         return Footprint(self.centres.lon, self.centres.lat, self.shapes)
 
-    def overlaps(self, zones: np.ndarray) -> Overlaps:
-        """The square metres of each area in each zone."""
-        return polygons_in(zones, np.where(self.placed, self.uncovered.shapes, shapely.Polygon()))
+    def overlaps(self, zones: Zones) -> Overlaps:
+        """The share of each area's surface that is in each zone."""
+        return self.polygons.shares_in(zones)
 
     def pooled(self, values: Floats, weights: Floats | None) -> Floats:
         """The values as they are, since no two polygons are the same."""
@@ -121,7 +133,7 @@ class PolygonAreas:
     def _border(self) -> tuple[NeighborIndex, Integers]:
         # Points a quarter of a distance apart measure that distance to within 1%.
         step = min(self.max_distance, self.width) / 4 / METRES_PER_DEGREE
-        step = max(step, shapely.length(self.shapes).sum() / _MOST_POINTS)
+        step = max(step, shapely.length(self.shapes).sum() / _USUAL_POINTS)
         outlines = shapely.segmentize(self.shapes, step)
         points, area = shapely.get_coordinates(outlines, return_index=True)
         lon, lat = points.T.copy()
@@ -165,12 +177,12 @@ class PointAreas:
         """The points."""
         return Footprint(self.centres.lon, self.centres.lat)
 
-    def overlaps(self, zones: np.ndarray) -> Overlaps:
+    def overlaps(self, zones: Zones) -> Overlaps:
         """How many points of a lattice over each zone belong to each area."""
-        points = spread_over(edges_of(zones))
+        points = spread_over(edges_of(zones.shapes))
         area = self.locate(points.lon, points.lat)
         held = points.take(area >= 0)
-        return Overlaps(len(zones), held.area, area[area >= 0], held.weight)
+        return Overlaps(len(zones.shapes), held.area, area[area >= 0], held.weight)
 
     def pooled(self, values: Floats, weights: Floats | None) -> Floats:
         """For each row, the weighted mean of the rows on its spot; with no weights, their sum."""

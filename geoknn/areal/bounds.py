@@ -1,5 +1,6 @@
 """The `bounds` option: what it may be, and the limits that it comes to for some figures."""
 
+import re
 import sys
 from numbers import Real
 from typing import Any, Literal, TypeAlias
@@ -18,6 +19,12 @@ BoundsOption: TypeAlias = Literal["auto"] | tuple[float | None, float | None] | 
 _MARGIN = 0.05
 _MARGIN_WITH_ATTRIBUTES = 5.0
 
+_SHARE_WORD = re.compile(
+    "%|pct.*|.*pct|perc|percent.*|pourcent.*|porcent.*|prozent.*|procent.*|shares?|.*anteil|aandeel"
+    "|prop|proportion|frac|fraction|part|taux|rate|turnout|prevalence|probability"
+)
+_NEGLIGIBLE = 1e-3  # of the people
+
 
 def check_bounds(option: Any) -> None:
     """Refuse anything but "auto", None, or a rising pair in which either end may be None."""
@@ -30,7 +37,36 @@ def check_bounds(option: Any) -> None:
         raise GeoKNNError(message, *(Option("bounds", v) for v in (option, (0, 1), "auto", None)))
 
 
-def bounds_for(values: Floats, option: BoundsOption, is_count: bool, attributes: bool) -> Bounds:
+def ceiling_of(values: Floats) -> float:
+    """1 or 100 if the values could be shares or percentages, and otherwise infinity."""
+    least, most = np.nanmin(values), np.nanmax(values)
+    return np.inf if least < 0 or most > 100 else 1 if most <= 1 else 100
+
+
+def is_share(name: str, values: Floats) -> bool:
+    """Whether there is evidence that the values cannot pass their `ceiling_of`."""
+    ceiling = ceiling_of(values)
+    words = re.findall(r"%|[a-zà-ÿ]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    is_named = any(map(_SHARE_WORD.fullmatch, words)) or (ceiling == 1 and "per" in words)
+    return bool(np.isfinite(ceiling) and (is_named or np.nanmax(values) == ceiling))
+
+
+def refuse_if_past_ceiling(name: str, values: Floats, estimates: Floats, weights: Floats) -> None:
+    """Refuse to guess whether figures are shares, where the answer would change the estimates."""
+    ceiling = ceiling_of(values)
+    if np.average(estimates > ceiling, weights=weights) > _NEGLIGIBLE:
+        message = (
+            "No value of {!r} is over {:g}, but some estimates would be. If it is a {}, set {}; "
+            "if not, set {}."
+        )
+        kind = "share" if ceiling == 1 else "percentage"
+        choices = Option("bounds", (0, ceiling)), Option("bounds", (0, None))
+        raise GeoKNNError(message, name, ceiling, kind, *choices, column=name)
+
+
+def bounds_for(
+    name: str, values: Floats, option: BoundsOption, is_count: bool, attributes: bool
+) -> Bounds:
     """The bounds for areas' values, which are NaN where they are not observed.
 
     `attributes` is whether the surface uses any.
@@ -39,9 +75,9 @@ def bounds_for(values: Floats, option: BoundsOption, is_count: bool, attributes:
     if isinstance(option, str):
         margin = (most - least) * (_MARGIN_WITH_ATTRIBUTES if attributes else _MARGIN)
         low, high = least - margin, most + margin
-        if least >= 0:  # figures that could be shares or percentages stay so
-            whole = np.inf if is_count or most > 100 else 1 if most <= 1 else 100
-            low, high = max(low, 0), min(high, whole)
+        low = max(low, 0) if least >= 0 else low
+        if not is_count and is_share(name, values):
+            high = min(high, ceiling_of(values))
         if attributes:  # only the outer third of so wide a margin levels off
             least, most = (least + 2 * low) / 3, (most + 2 * high) / 3
     else:

@@ -29,6 +29,8 @@ class CentroidSurface:
         self.attributes = list(table.columns)
         self.table = table
         self._bounds = bounds
+        self.highest = bounds.high + bounds.above
+        self.uses_density = False
         observed = np.isfinite(values)
         # A published figure is no typo, however far it is from its neighbours'.
         model = GeoKNNRegressor(
@@ -38,8 +40,11 @@ class CentroidSurface:
         self._regressor = model.fit(X[observed], values[observed], population[observed])
 
     def predict(self, places: Positions, area: Integers, table: pd.DataFrame | None) -> Floats:
-        """Estimates at places in or near an `area`. With no `table`, they have its attributes."""
-        table = self.table.iloc[area] if table is None else table[self.attributes]
+        """Estimates at places in or near an `area`. They have its attributes, or a `table`'s."""
+        own, table = table, self.table.iloc[area].reset_index(drop=True)
+        if own is not None:
+            for name in table.columns.intersection(own.columns):
+                table[name] = own[name].array
         with withheld_notices():  # how far a place may be is for the areas to say
             return self._bounds.apply(self._regressor.predict(_frame(places, table)))[0]
 

@@ -3,12 +3,14 @@
 from collections import Counter
 from dataclasses import replace
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from geoknn.areal.areas import PolygonAreas
+from geoknn.areal.figures import Counts
 from geoknn.areal.holdout import AggregationHoldout
 from geoknn.areal.model import AreaModel
 from geoknn.areal.smoothing import Names, read_figures
@@ -35,7 +37,7 @@ def check_smoothing(
     *,
     population: str | None = None,
     per: str | None = None,
-    support: Places | None = None,
+    support: Places | str | Path | None = None,
     support_weight: Any = None,
     area_columns: Names | None = None,
     **options: Any,
@@ -56,13 +58,13 @@ def check_smoothing(
         The column that says how many people each figure describes.
     per : str, optional
         A column to divide the values by, which is then the population.
-    support : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
-        Where people live, such as all the addresses. Means are kept over these.
+    support : GeoDataFrame, GeoSeries, DataFrame, array-like or path, optional
+        Where people live: addresses, polygons, or a raster's path. Means are kept over these.
     support_weight : str or array-like, optional
         A weight for each support place, or the name of that column.
     area_columns : str or list of str, optional
         Ignored, as they change no estimate.
-    n_neighbors, kind, method, attributes, bounds, max_distance, fill, shrink : optional
+    n_neighbors, kind, method, attributes, bounds, max_distance, fill, shrink, density : optional
         As for `smooth`.
     coordinates, crs, n_jobs : optional
         As for `smooth`.
@@ -143,7 +145,8 @@ def _gap_over_support(model: AreaModel) -> float:
     means_over_surface = model.kind == "average" and isinstance(figures.areas, PolygonAreas)
     if not (figures.addresses or means_over_surface):
         return np.nan
-    return _largest_gap(model, figures.support, figures.at_support[:, 0])
+    found = figures.shares_at_support if isinstance(figures, Counts) else figures.at_support
+    return _largest_gap(model, figures.support, found[:, 0])
 
 
 def _gap_over(model: AreaModel, at: Places | None) -> float:

@@ -73,8 +73,8 @@ class Covariate:
             yield from ((column == code).astype(np.float64) for code in self._categories)
 
 
-def scattered(covariates: list[Covariate], table: pd.DataFrame, support: Support) -> list[bool]:
-    """Whether each attribute's area means differ by less than twice what chance would give.
+def between_share_by_chance(table: pd.DataFrame, support: Support) -> float:
+    """The share of an attribute's variance that would be between areas if it were dealt at random.
 
     Addresses of an area that agree in every attribute may be one building or block, so they
     count as one draw.
@@ -82,8 +82,8 @@ def scattered(covariates: list[Covariate], table: pd.DataFrame, support: Support
     keys = pd.util.hash_pandas_object(table, index=False).to_numpy()
     unit = pd.factorize(keys + support.area.astype(np.uint64))[0]
     unit_weight = np.bincount(unit, support.weight)[unit]
-    chance = np.nansum(support.means(support.area.max() + 1, unit_weight)) / support.weight.sum()
-    return [covariate.between_share < 2 * chance for covariate in covariates]
+    by_area = support.means(support.area.max() + 1, unit_weight)
+    return float(np.nansum(by_area) / support.weight.sum())
 
 
 def _quantiles(numbers: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -18,16 +18,19 @@ class AreaSmoother(AreaModel, RegressorMixin, BaseEstimator):
         "areal" keeps each area's mean, and needs polygons. "centroids" is k-NN on one point an
         area. "auto" is the first that applies.
     attributes : str or list of str, optional
-        Columns of the support, and of the places to estimate, that shape the estimate.
+        Columns of the support that shape the estimate. A place that lacks one takes the support's.
     bounds : "auto", (low, high) or None, default "auto"
         Limits on the estimates. "auto" is a little wider than the published range, and much wider
-        with attributes. Averages that all lie from 0 to 1, or from 0 to 100, stay so.
+        with attributes. Shares and percentages, known by their name, stay within 1 or 100.
     max_distance : float, "auto" or None, default "auto"
         Metres outside the areas within which places are estimated. "auto" is an area's width.
     fill : bool, default True
         Whether places in an area with no value are estimated from its neighbours.
     shrink : bool, default False
         Whether rates from tiny populations are first drawn toward their neighbours'.
+    density : bool, default True
+        Whether how densely the support's people live may shape the estimate, if the figures show
+        that it matters.
     coordinates : "auto" or (str, str), default "auto"
         The east and north columns, in whichever of the tables have them.
     crs : pyproj.CRS or its input, optional
@@ -42,7 +45,9 @@ class AreaSmoother(AreaModel, RegressorMixin, BaseEstimator):
     max_distance_ : float
         The same, in metres.
     attributes_ : list
-        The attributes that told something, and so are needed at each place.
+        The attributes that told something.
+    uses_density_ : list of bool
+        For each figure, whether the support's density told something.
     published_ : DataFrame
         Each area's figures, as they were given.
     choropleth_ : ndarray of shape (areas, values)

@@ -5,36 +5,37 @@ area's shares add up to it. Arrays here have a column for each of V figures.
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import shapely
 
 from geoknn.areal.addresses import Addresses, columns_of
 from geoknn.areal.areas import Areas, PolygonAreas
 from geoknn.areal.centroids import CentroidSurface
-from geoknn.areal.polygons import Overlaps, polygons_in, spread_over
+from geoknn.areal.overlay import Overlaps, Zones
 from geoknn.areal.pycnophylactic import PycnophylacticSurface
 from geoknn.areal.shrinkage import shrunk
+from geoknn.areal.support import spread_over
+from geoknn.areal.zones import People, ZoneReader
 from geoknn.arrays import Floats, Integers, ratio, sums_by
-from geoknn.columns import as_list
+from geoknn.columns import as_list, has_column
 from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.geometry.places import Places, points_inside
-from geoknn.geometry.polygons import only_polygons
-from geoknn.neighbors.polygons import edges_of, square_metres
+from geoknn.neighbors.polygons import edges_of
 from geoknn.neighbors.positions import Positions
 from geoknn.validation import refuse_rows
 
 STATUSES = ("inside", "filled", "outside", "too_far", "no_place")
 INSIDE, FILLED, OUTSIDE, TOO_FAR, NO_PLACE = range(len(STATUSES))
 
-_ZONES_AT_ONCE = 8192  # each has a lattice of points, which should not all be held together
-_CELLS_ACROSS = 10  # of an area whose count is shared over its surface: as fine as its nodes
+_ZONES_AT_ONCE = 16_384
+_MOST_PAIRS = 5e7  # of zones and areas at a time, should every zone cover every area
+_EXCESS = 1.25  # times the support's weight, past which places cannot be the support's own
+_FEW_PLACES = 20
 
 AreaSurface = PycnophylacticSurface | CentroidSurface
-RawAndEstimate = tuple[Floats, Floats]
 
 
 class Prediction(NamedTuple):
@@ -77,6 +78,7 @@ class Figures(ABC):
         self.areas = areas
         self.addresses = addresses
         self.population = population
+        self.names = list(values)
         self.fill = fill
         self.size = len(areas.placed)
         self.support = addresses.support if addresses else areas.points
@@ -94,19 +96,20 @@ class Figures(ABC):
     def extents(self) -> Floats:
         """How much there is of each area: its addresses' weight, or else its km²."""
         if self.addresses is None and isinstance(self.areas, PolygonAreas):
-            return self.areas.square_metres / 1e6
+            return self.areas.uncovered.square_metres / 1e6
         return self.areas.pooled(self.support.totals(self.size), None)
 
     @cached_property
     def at_support(self) -> Floats:
-        """The estimate, or the share of a count, at each place of `support`."""
-        statuses = self._statuses[self.support.area]
-        return self._unless_unfilled(self._surface_at_support(), statuses)
+        """The surfaces at each place of `support`."""
+        is_areal = isinstance(self.surfaces[0], PycnophylacticSurface)
+        table = self.addresses.table if self.addresses and is_areal else None
+        return self.evaluate(self.support.positions, self.support.area, table)
 
     def evaluate(
         self, places: Positions, area: Integers, table: pd.DataFrame | None = None
     ) -> Floats:
-        """The surfaces at places in or near a known `area`; with no `table`, at its attributes."""
+        """The surfaces at places in or near a known `area`; `table` has some attributes."""
         if not len(area):
             return np.empty((0, len(self.surfaces)))
         return np.column_stack([surface.predict(places, area, table) for surface in self.surfaces])
@@ -125,7 +128,8 @@ class Figures(ABC):
         reached = slice(None) if (near[lost] >= 0).all() else near >= 0
         table = None
         if places is not None and self.attributes:
-            table = columns_of(places, self.attributes, "places to estimate").iloc[reached]
+            own = [name for name in self.attributes if has_column(places, name)]
+            table = columns_of(places, own, "places to estimate").iloc[reached] if own else None
         estimate = np.full(raw.shape, np.nan)
         estimate[reached] = self.evaluate(at.take(reached), near[reached], table)
         return Prediction(area, raw, self._unless_unfilled(estimate, status), status)
@@ -136,8 +140,8 @@ class Figures(ABC):
 
     def over_zones(self, zones: np.ndarray) -> Prediction:
         """Results for valid WGS84 polygons. One that meets no area is read as a point inside it."""
-        starts = range(0, len(zones), _ZONES_AT_ONCE)
-        blocks = [self._over_block(zones[first : first + _ZONES_AT_ONCE]) for first in starts]
+        step = int(np.clip(_MOST_PAIRS / self.size, 256, _ZONES_AT_ONCE))
+        blocks = [self._over_block(Zones(zones[i : i + step])) for i in range(0, len(zones), step)]
         return Prediction(*map(np.concatenate, zip(*blocks, strict=True)))
 
     @abstractmethod
@@ -145,25 +149,41 @@ class Figures(ABC):
         """Set `raw`, `targets` and `choropleth`."""
 
     @abstractmethod
-    def _zone_values(
-        self, zones: np.ndarray, parts: Overlaps, at_centres: Floats
-    ) -> RawAndEstimate:
-        """Each zone's raw value and its estimate, given the `parts` of the areas in it."""
+    def _zone_values(self, zones: Zones) -> tuple[Overlaps, Floats, Floats]:
+        """The areas' overlaps with the zones, and each zone's raw value and its estimate."""
 
-    def _over_block(self, zones: np.ndarray) -> Prediction:
-        area, _, at_centres, status = self.surface_at(Positions(*points_inside(zones)))
-        parts = self.areas.overlaps(zones)
-        largest_last = np.lexsort((parts.amount, parts.zone))
+    @cached_property
+    def _reader(self) -> ZoneReader:
+        is_count = isinstance(self, Counts)
+        keeps_means = is_count or isinstance(self.surfaces[0], PycnophylacticSurface)
+        targets = self.targets if keeps_means else np.full(self.targets.shape, np.nan)
+        at_support = partial(getattr, self, "at_support")
+        return ZoneReader(self.areas, self.addresses, self.evaluate, at_support, targets, is_count)
+
+    def _over_block(self, zones: Zones) -> Prediction:
+        parts, raw, estimate = self._zone_values(zones)
+        area = np.full(parts.zones, -1)
+        largest_last = np.argsort(self._by_size(parts).amount, kind="stable")
         area[parts.zone[largest_last]] = parts.item[largest_last]
-        observed = parts.sums(self.observed * 1.0)
-        status = np.select([observed > 0, observed == 0], [INSIDE, FILLED], status)
-        raw, estimate = self._zone_values(zones, parts, at_centres)
+        status = np.where(parts.sums(self.observed[parts.item] * 1.0) > 0, INSIDE, FILLED)
+        if len(rows := np.flatnonzero(area < 0)):
+            centres = self.surface_at(Positions(*points_inside(zones.shapes[rows])))
+            area[rows], status[rows] = centres.area, centres.status
+            if isinstance(self, Averages):
+                estimate[rows] = np.where(
+                    np.isnan(estimate[rows]), centres.estimate, estimate[rows]
+                )
         return Prediction(area, raw, self._unless_unfilled(estimate, status), status)
 
-    def _surface_at_support(self) -> Floats:
-        is_areal = isinstance(self.surfaces[0], PycnophylacticSurface)
-        table = self.addresses.table if self.addresses and is_areal else None
-        return self.evaluate(self.support.positions, self.support.area, table)
+    def _by_size(self, parts: Overlaps) -> Overlaps:
+        """Overlaps whose amounts can be compared between areas."""
+        if isinstance(self.areas, PolygonAreas):
+            return parts.weighted(self.areas.uncovered.square_metres)
+        return parts
+
+    def _filled_means(self, people: People) -> Floats:
+        """The people's mean estimates, less those in areas that are not to be filled."""
+        return self._unless_unfilled(people.means, self._statuses[people.shares.item])
 
     def _unless_unfilled(self, estimates: Floats, statuses: np.ndarray) -> Floats:
         """The estimates, less those in areas with no value if these are not to be filled."""
@@ -193,27 +213,56 @@ class Averages(Figures):
             targets = [shrunk(self.areas.centres, rates, self.weights) for rates in targets]
         self.targets = np.column_stack(targets)
 
-    def _zone_values(
-        self, zones: np.ndarray, parts: Overlaps, at_centres: Floats
-    ) -> RawAndEstimate:
-        points = spread_over(edges_of(zones))
+    def _zone_values(self, zones: Zones) -> tuple[Overlaps, Floats, Floats]:
+        on_surface = self._on_surface(zones)
+        parts = on_surface.shares
+        # Ever better means: over the surface, and over the people.
+        options = [on_surface._replace(shares=self._by_size(parts))]
+        if (people := self._people(zones, on_surface)) is not None:
+            options.append(people)
+        raw, estimate = np.full((2, parts.zones, self.raw.shape[1]), np.nan)
+        for each in options:
+            for known, values in (
+                (raw, self.raw[each.shares.item]),
+                (estimate, self._filled_means(each)),
+            ):
+                better = each.shares.means(values)
+                np.copyto(known, better, where=~np.isnan(better))
+        return parts, raw, self._sharpened(zones, parts, estimate)
+
+    def _on_surface(self, zones: Zones) -> People:
+        if isinstance(self.areas, PolygonAreas):
+            return self._reader.on_surface(zones)
+        # Points have no outlines, so the zones are sampled instead.
+        points = spread_over(edges_of(zones.shapes))
         found = self.surface_at(points.positions)
-        surface = Overlaps(len(zones), points.area, np.arange(len(points.area)), points.weight)
-        people = (found.area >= 0).astype(np.float64)
-        if self.population is not None and isinstance(self.areas, PolygonAreas):
-            density = ratio(self.population, self.areas.uncovered.square_metres)
-            people *= np.nan_to_num(density)[found.area]
-        # Ever better means: over the surface, over its people, and over the addresses.
-        means = [each.means(found.estimate) for each in (surface, surface.weighted(people))]
+        pairs = Overlaps(len(zones.shapes), points.area, found.area, points.weight)
+        return People(pairs, found.estimate).take(found.area >= 0)
+
+    def _people(self, zones: Zones, on_surface: People) -> People | None:
+        """How many of each area's people are in each zone, if anything says."""
+        people = on_surface if isinstance(self.areas, PolygonAreas) else None
         if self.addresses is not None:
-            people = self.support.weight
-            if self.population is not None:
-                people = people * ratio(self.population, self.extents)[self.support.area]
-            means.append(self.addresses.inside(zones).weighted(people).means(self.at_support))
-        estimate = at_centres
-        for better in means:
-            estimate = np.where(np.isnan(better), estimate, better)
-        return parts.means(self.raw), estimate
+            placed = self._reader.in_support(zones)
+            if people is not None:  # of the areas that the support leaves out
+                placed = placed.followed_by(
+                    people.take(self._reader.totals[people.shares.item] == 0)
+                )
+            people = placed
+        if people is None:
+            return None
+        counts = self.extents if self.population is None else self.population
+        return people._replace(shares=people.shares.weighted(counts))
+
+    def _sharpened(self, zones: Zones, parts: Overlaps, estimate: Floats) -> Floats:
+        """With no support, a zone that is smaller than a cell of the grid is read at its middle."""
+        if self.addresses is None and isinstance(self.areas, PolygonAreas):
+            cells = sums_by(parts.zone, parts.amount, parts.zones) * self._reader.across**2
+            small = np.flatnonzero((cells > 0) & (cells < 1))
+            found = self.surface_at(Positions(*points_inside(zones.shapes[small])))
+            is_known = (found.area >= 0)[:, None] & ~np.isnan(found.estimate)
+            estimate[small] = np.where(is_known, found.estimate, estimate[small])
+        return estimate
 
 
 class Counts(Figures):
@@ -225,9 +274,17 @@ class Counts(Figures):
             message = "For points' shares of a count, pass all addresses as {}. Polygons need none."
             raise GeoKNNError(message, Option("support"))
         found = self.surface_at(at, places)
-        factors = np.where(found.area[:, None] < 0, np.nan, self._support_shares[1][found.area])
         weights = self.addresses.weights_at(at, places)
+        inside = found.area >= 0
+        if inside.sum() > _FEW_PLACES:
+            refuse_excess(weights[inside].sum(), self.extents[np.unique(found.area[inside])].sum())
+        factors = np.where(inside[:, None], self._factors[found.area], np.nan)
         return found._replace(estimate=found.estimate * factors * weights[:, None])
+
+    @property
+    def shares_at_support(self) -> Floats:
+        """The share of each place of `support`."""
+        return self.at_support * self._factors[self.support.area] * self.support.weight[:, None]
 
     def _prepare(self, values: dict[str, Floats], shrink: bool) -> None:
         # A total is never dropped for want of a population.
@@ -248,50 +305,37 @@ class Counts(Figures):
         notify(message, unplaced.sum(), totals[unplaced].sum(), name)
         return np.where(np.isnan(totals), np.nan, densities)
 
-    def _surface_at_support(self) -> Floats:
-        return self._support_shares[0]
-
     @cached_property
-    def _support_shares(self) -> tuple[Floats, Floats]:
-        """Each support place's share, and the `_exact_factors` that it includes."""
-        shares = super()._surface_at_support() * self.support.weight[:, None]
-        factors = self._exact_factors(self.support.area, shares)
-        return shares * factors[self.support.area], factors
-
-    def _exact_factors(self, area: Integers, shares: Floats) -> Floats:
-        """(areas, V): what makes the `shares` in each area add up to exactly its count."""
-        sums = np.column_stack([sums_by(area, column, self.size) for column in shares.T])
+    def _factors(self) -> Floats:
+        """(areas, V): what makes the support's shares in each area add up to exactly its count."""
+        sums = np.column_stack([self.support.totals(self.size, each) for each in self.at_support.T])
         return np.where(self.observed, np.nan_to_num(ratio(self.raw, sums)), 1.0)
 
-    def _zone_values(
-        self, zones: np.ndarray, parts: Overlaps, at_centres: Floats
-    ) -> RawAndEstimate:
-        if not isinstance(self.areas, PolygonAreas):
-            assert self.addresses is not None  # counts on points are refused without them
-            inside = self.addresses.inside(zones)
-            raw = inside.weighted(self.support.weight).sums(self.targets[self.support.area])
-            return raw, np.fmax(inside.sums(self.at_support), parts.sums(np.zeros(self.raw.shape)))
-        shapes, metres = self.areas.uncovered
-        uniform = ratio(self.raw, metres[:, None])
+    def _zone_values(self, zones: Zones) -> tuple[Overlaps, Floats, Floats]:
         if self.addresses is None:
-            return parts.sums(uniform), self._surface_sums(zones, shapes, np.unique(parts.item))
-        placed = np.nan_to_num(self.addresses.inside(zones).sums(self.at_support))
+            people = self._reader.on_surface(zones)
+            parts = people.shares
+            estimate = parts.weighted(self.extents).sums(self._filled_means(people))
+            return parts, parts.sums(self.raw[parts.item]), estimate
+        parts = self.areas.overlaps(zones)
+        people = self._reader.in_support(zones)
+        weights = people.shares.weighted(self.extents)
+        placed = weights.sums(self._filled_means(people))
+        if not isinstance(self.areas, PolygonAreas):
+            nothing = parts.sums(np.zeros((len(parts.item), self.raw.shape[1])))
+            return parts, weights.sums(self.targets[weights.item]), np.fmax(placed, nothing)
         # A total with no address to go to still belongs to the zones that cover its area.
-        unplaced = parts.sums(np.where(self.extents[:, None] == 0, uniform, 0))
-        return parts.sums(uniform), placed + unplaced
+        unplaced = parts.sums(
+            np.where(self.extents[:, None] == 0, np.nan_to_num(self.raw), 0)[parts.item]
+        )
+        return parts, parts.sums(self.raw[parts.item]), np.nan_to_num(placed) + unplaced
 
-    def _surface_sums(self, zones: np.ndarray, shapes: np.ndarray, touched: Integers) -> Floats:
-        """Share each `touched` area's total among small cells, and theirs among the zones."""
-        west, south, east, north = shapely.bounds(shapes[touched]).T
-        x = np.linspace(west, east, _CELLS_ACROSS + 1, axis=1)[:, None, :]
-        y = np.linspace(south, north, _CELLS_ACROSS + 1, axis=1)[:, :, None]
-        boxes = shapely.box(x[..., :-1], y[:, :-1], x[..., 1:], y[:, 1:])
-        cells = only_polygons(shapely.intersection(boxes, shapes[touched, None, None]).ravel())
-        kept = np.flatnonzero(shapely.area(cells) > 0)
-        cells = cells[kept]
-        area = touched[kept // _CELLS_ACROSS**2]
-        square_km = square_metres(edges_of(cells)) / 1e6
-        density = self.evaluate(Positions(*points_inside(cells)), area)
-        density *= self._exact_factors(area, density * square_km[:, None])[area]
-        density = self._unless_unfilled(density, self._statuses[area])
-        return polygons_in(zones, cells).sums(density / 1e6)
+
+def refuse_excess(asked: float, held: float) -> None:
+    """Refuse shares for places that together outweigh the support, and would multiply a total."""
+    if asked > _EXCESS * held:
+        message = (
+            "The places would get {:.3g} times the areas' totals, since {} holds fewer. "
+            "Give it all the addresses, and not a sample."
+        )
+        raise GeoKNNError(message, asked / held if held else np.inf, Option("support"))

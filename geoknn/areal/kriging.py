@@ -27,6 +27,7 @@ NUGGET = 0.1
 _NUGGET_TO_IGNORE = 1e9  # takes an area out of a system without changing its size
 
 _NEIGHBORS = 20  # areas in each local system; farther ones are screened off by these
+_ADJACENT = 8  # about as many as touch an area
 _MOST_CONTRASTS = 1500  # plenty to choose a scale and a few slopes
 
 
@@ -46,7 +47,12 @@ class Contrasts(NamedTuple):
 
 
 class AreaKriging:
-    """Kriging from the areas that are `observed`, which have a value and a population."""
+    """Kriging from the areas that are `observed`, which have a value and a population.
+
+    Attributes
+    ----------
+    nearest : (areas, 9 at most), the observed areas around each. An observed one is its own first.
+    """
 
     def __init__(self, mesh: Mesh, observed: Flags, population: Floats) -> None:
         self._mesh = mesh
@@ -56,6 +62,7 @@ class AreaKriging:
         centres = NeighborIndex(mesh.centres.take(rows).positions)
         metres, nearest = centres.nearest(mesh.centres.positions, min(_NEIGHBORS, len(rows)))
         self._groups = rows[nearest]
+        self.nearest = self._groups[:, : _ADJACENT + 1]
         self._remoteness = np.nan_to_num(metres.mean(axis=1))
         typical = np.quantile(population[rows], 0.5, method="lower")
         self._relative_nugget = (population / typical).clip(1e-4, 1e4) ** -0.5

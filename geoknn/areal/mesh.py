@@ -10,7 +10,7 @@ from geoknn.arrays import Floats, Integers, ratio
 from geoknn.neighbors._kernels.geodesy import earth_centred
 from geoknn.neighbors.index import NeighborBlock, NeighborIndex, Query, Weighting
 
-_NEIGHBORS = 20  # nodes in each estimate: about a quarter of an area's, so borders blend narrowly
+_NEIGHBORS = 16  # nodes in each estimate: about a fifth of an area's, so borders blend narrowly
 _FINE_LATTICES = (377, 233, 144)  # Fibonacci numbers, as for the usual lattice
 _MOST_FINE_NODES = 100_000  # over all the areas, to keep the fit quick
 _KNOTS_ACROSS = 4  # 16 points are the usual discretisation of a block in kriging
@@ -58,7 +58,8 @@ class Mesh:
             self.nodes = self.nodes.followed_by(crowds.take(inside))
         self.knots, self.centres = _knots(self.support, middle_lons)
         self.index = NeighborIndex(self.nodes.positions, _fullness(areas)[self.nodes.area])
-        k = _NEIGHBORS if n_neighbors == "auto" else int(n_neighbors)
+        usual = min(_NEIGHBORS, len(lattice.area) // (2 * areas.placed.sum()) + 1)
+        k = usual if n_neighbors == "auto" else int(n_neighbors)
         self.weighting = Weighting(min(k, len(self.index.sites)))
         self.smoother = self._smoother_matrix()
 

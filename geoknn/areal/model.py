@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal, Self, cast
 
 import numpy as np
@@ -11,9 +12,15 @@ import pandas as pd
 
 from geoknn.areal.addresses import Addresses, columns_of
 from geoknn.areal.areas import Areas, PointAreas, PolygonAreas
-from geoknn.areal.bounds import BoundsOption, bounds_for, check_bounds
+from geoknn.areal.bounds import (
+    BoundsOption,
+    bounds_for,
+    ceiling_of,
+    check_bounds,
+    refuse_if_past_ceiling,
+)
 from geoknn.areal.centroids import CentroidSurface
-from geoknn.areal.figures import STATUSES, AreaSurface, Averages, Counts, Prediction
+from geoknn.areal.figures import STATUSES, AreaSurface, Averages, Counts, Prediction, refuse_excess
 from geoknn.areal.mesh import Mesh
 from geoknn.areal.pycnophylactic import PycnophylacticSurface
 from geoknn.arrays import Floats, Integers
@@ -38,6 +45,7 @@ from geoknn.geometry.places import (
 )
 from geoknn.geometry.polygons import is_polygon, repaired
 from geoknn.geometry.strays import FailedGeocodes
+from geoknn.io.rasters import PEOPLE, is_raster, peopled_cells
 from geoknn.neighbors.positions import Positions
 from geoknn.validation import (
     as_numbers,
@@ -64,6 +72,7 @@ class AreaModel(SpatialModel):
     max_distance: float | Literal["auto"] | None = "auto"
     fill: bool = True
     shrink: bool = False
+    density: bool = True
     coordinates: Coordinates = "auto"
     crs: Any = None
     n_jobs: int | None = -1
@@ -88,7 +97,7 @@ class AreaModel(SpatialModel):
         y: Any,
         sample_weight: Any = None,
         *,
-        support: Places | None = None,
+        support: Places | str | Path | None = None,
         support_weight: Any = None,
         area_columns: pd.DataFrame | None = None,
     ) -> Self:
@@ -102,8 +111,8 @@ class AreaModel(SpatialModel):
             Each area's figure, or a column for each of several.
         sample_weight : array-like of shape (n,), optional
             Each area's population.
-        support : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
-            Where people live, such as all the addresses. Means are kept over these.
+        support : GeoDataFrame, GeoSeries, DataFrame, array-like or path, optional
+            Where people live: addresses, polygons, or a raster's path. Means are kept over these.
         support_weight : str or array-like, optional
             A weight for each support place, or the name of that column.
         area_columns : DataFrame, optional
@@ -137,12 +146,7 @@ class AreaModel(SpatialModel):
         is_areal = isinstance(self._areas, PolygonAreas) and self.method != "centroids"
         self.method_ = "areal" if is_areal else "centroids"
         self._check_inputs(population, support, support_weight)
-        addresses = None
-        if support is not None:
-            names = as_list(self.attributes)
-            support_attributes = [n for n in names if is_areal or not has_column(areas, n)]
-            at = self._positions(support)
-            addresses = Addresses(self._areas, support, at, support_weight, support_attributes)
+        addresses = None if support is None else self._read_support(areas, support, support_weight)
         named = as_list(self.coordinates)
         self._auto_as_fallback = any(has_column(t, n) for t in (areas, support) for n in named)
 
@@ -150,16 +154,15 @@ class AreaModel(SpatialModel):
         self._figures = kind(self._areas, addresses, values, population, self.fill, self.shrink)
         figures = self._figures
         figures.surfaces = self._fit_areal() if is_areal else self._fit_centroids(areas)
-        for name, surface in zip(values, figures.surfaces, strict=True):
-            unused = [each for each in as_list(self.attributes) if each not in surface.attributes]
-            message = "Unused attribute(s), which explain nothing more of {!r} here: {}."
-            notify(message, len(unused), name, sample_of(unused))
+        for column, name in enumerate(values):
+            self._review(name, column)
         self._options_at_fit = self._options()
         self.published_ = pd.DataFrame(values)
         self.choropleth_ = figures.choropleth
         self.filled_ = ~figures.observed & bool(self.fill)
         self.max_distance_ = self._areas.max_distance
         self.attributes_ = figures.attributes
+        self.uses_density_ = [surface.uses_density for surface in figures.surfaces]
         self.bands_ = [Band(name, figures.unit) for name in values]
         return self
 
@@ -314,6 +317,11 @@ class AreaModel(SpatialModel):
         same_centres = np.array_equal(fitted[:2], given[:2], equal_nan=True)
         return same_centres and bool(np.all(fitted.polygons == given.polygons))
 
+    @property
+    def needs_attributes(self) -> bool:
+        """False, since a place that lacks them takes them from the support or its area."""
+        return False
+
     def _options(self) -> str:
         return repr([getattr(self, field.name) for field in fields(AreaModel)])
 
@@ -326,6 +334,10 @@ class AreaModel(SpatialModel):
     def _predict(self, places: Places) -> Prediction:
         self._check_fitted()
         figures = self._figures
+        if lacking := [name for name in self.attributes_ if not has_column(places, name)]:
+            source = "the support" if self.method_ == "areal" else "their areas"
+            message = "Places that lack {}, and take that from {}: {count}."
+            notify(message, len(places), sample_of(lacking), source)
         shapes = geometries_of(places, self.crs)
         if shapes is None or not (polygon := is_polygon(shapes)).any():
             prediction = figures.at_points(self._positions(places), places)
@@ -360,9 +372,30 @@ class AreaModel(SpatialModel):
             return PointAreas(*failures.removed(points.lon, points.lat), reach)
         return PolygonAreas.of(shapes, reach)
 
-    def _check_inputs(
-        self, population: Floats | None, support: Places | None, support_weight: Any
-    ) -> None:
+    def _read_support(self, areas: Places, support: Any, weight: Any) -> Addresses:
+        names = as_list(self.attributes)
+        names = [n for n in names if self.method_ == "areal" or not has_column(areas, n)]
+        if is_file := isinstance(support, str | Path):
+            if not is_raster(support):
+                message = "As a path, {} must be a raster. Read other files with geoknn.read."
+                raise GeoKNNError(message, Option("support"))
+            if weight is not None or names:
+                message = "A raster holds only its people, so leave out {}."
+                raise GeoKNNError(message, Option("attributes" if names else "support_weight"))
+            support = peopled_cells(support, self._areas.footprint().outline(), self.crs)
+            weight = PEOPLE
+        shapes, polygons = geometries_of(support, self.crs), None
+        if shapes is None or not is_polygon(shapes).any():
+            at = self._positions(support)
+        else:
+            at = Positions(*lonlat(shapes.mask(is_polygon(shapes))))
+            polygons = repaired(shapes)
+        addresses = Addresses(self._areas, support, at, polygons, weight, names)
+        if not is_file:
+            notify("{count} support place(s) lie in no area, and were left out.", addresses.outside)
+        return addresses
+
+    def _check_inputs(self, population: Floats | None, support: Any, support_weight: Any) -> None:
         on_points = isinstance(self._areas, PointAreas)
         if on_points and self.method == "areal":
             methods = Option("method", "areal"), Option("method", "centroids")
@@ -381,6 +414,25 @@ class AreaModel(SpatialModel):
         if on_points and self.kind == "count":
             raise GeoKNNError("Points have no surface to share a count over. Pass {}.", option)
 
+    def _review(self, name: str, column: int) -> None:
+        """Say what a figure's surface draws on, and refuse one that may have passed a ceiling."""
+        figures = self._figures
+        surface, values = figures.surfaces[column], figures.targets[:, column]
+        unused = [each for each in as_list(self.attributes) if each not in surface.attributes]
+        message = "Unused attribute(s), which explain nothing more of {!r} here: {}."
+        notify(message, len(unused), name, sample_of(unused))
+        message = (
+            "How densely people live explains part of {!r}, and was used. To ignore it, set {}."
+        )
+        notify(message, surface.uses_density, name, Option("density", False))
+        if (
+            self.kind == "average"
+            and isinstance(self.bounds, str)
+            and surface.highest > ceiling_of(values)
+        ):
+            estimates = figures.at_support[:, column]
+            refuse_if_past_ceiling(name, values, estimates, figures.support.weight)
+
     def _fit_areal(self) -> list[AreaSurface]:
         areas = cast(PolygonAreas, self._areas)
         figures = self._figures
@@ -391,9 +443,14 @@ class AreaModel(SpatialModel):
         options = self.bounds, self.kind == "count"
         return [
             PycnophylacticSurface(
-                mesh, y, figures.weights, addresses, partial(bounds_for, y, *options)
+                mesh,
+                y,
+                figures.weights,
+                addresses,
+                partial(bounds_for, name, y, *options),
+                self.density,
             )
-            for y in figures.targets.T
+            for name, y in zip(figures.names, figures.targets.T, strict=True)
         ]
 
     def _fit_centroids(self, areas: Places) -> list[AreaSurface]:
@@ -407,11 +464,28 @@ class AreaModel(SpatialModel):
                 table[name] = addresses.support.typical(len(areas), addresses.table[name])
         centres = self._areas.centres.positions
         surfaces: list[AreaSurface] = []
-        for y in figures.targets.T:
-            bounds = bounds_for(y, self.bounds, self.kind == "count", bool(table.shape[1]))
+        for name, y in zip(figures.names, figures.targets.T, strict=True):
+            bounds = bounds_for(name, y, self.bounds, self.kind == "count", bool(table.shape[1]))
             surface = CentroidSurface(centres, y, figures.weights, table, bounds, self.n_neighbors)
             surfaces.append(surface)
         return surfaces
+
+
+class RunningShares:
+    """`predict_frame` for the batches of one job, whose shares must not multiply a count."""
+
+    def __init__(self, model: AreaModel) -> None:
+        self._model = model
+        self._shared = 0.0
+
+    def __call__(self, batch: pd.DataFrame) -> pd.DataFrame:
+        results = self._model.predict_frame(batch)
+        shapes = geometries_of(batch)
+        if shapes is None or not is_polygon(shapes).any():  # zones may overlap as they please
+            _, estimates, statuses = (results.iloc[:, i] for i in range(3))
+            self._shared += estimates[statuses == "inside"].sum()
+            refuse_excess(self._shared, self._model.published_.iloc[:, 0].sum())
+        return results
 
 
 def _copied_to_places(table: pd.DataFrame | None, rows: int) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from geoknn.areal.mesh import Mesh, membership
 from geoknn.areal.support import Support
-from geoknn.arrays import Floats
+from geoknn.arrays import Flags, Floats
 
 Response = Callable[[Floats], tuple[Floats, Floats]]
 """From the linear predictor to estimates, and the slope of that mapping."""
@@ -19,7 +19,12 @@ _STEP_ROUNDS = 200  # only a limit: with no neighbours involved, the steps alway
 
 
 def solve_offsets(
-    mesh: Mesh, predictor: Floats, response: Response, targets: Floats, spread: float
+    mesh: Mesh,
+    predictor: Floats,
+    response: Response,
+    targets: Floats,
+    spread: float,
+    is_extreme: Flags,
 ) -> tuple[Floats, Floats]:
     """Offsets that bring each area's mean response over its support to its target, unless NaN.
 
@@ -27,15 +32,17 @@ def solve_offsets(
     the areas. The first result is added to an area's nodes, and so is smoothed across its border.
     The second is a step, added inside the area alone. It is all but 0, unless the support lies so
     near the border that neighbours outweigh the area, where a smooth offset would have to be huge.
+    An area that `is_extreme` takes only a step.
     """
     support = mesh.support
     member = membership(mesh.support.area, mesh.size)
-    own = mesh.smoother.multiply(member).sum(axis=1)
+    own = mesh.smoother[np.arange(len(support.area)), support.area]
     # A step begins where an area has under 55% of the weight at its own support.
     step_share = 2 * (0.55 - np.nan_to_num(support.means(mesh.size, own), nan=1)).clip(0)
     influence = mesh.smoother + member * step_share if step_share.any() else mesh.smoother
     own = (own + step_share[support.area]).clip(_LEAST_OWN_SHARE)
-    offsets = _relax(support, predictor, influence, own, response, targets, spread, _SMOOTH_ROUNDS)
+    usual = np.where(is_extreme, np.nan, targets)
+    offsets = _relax(support, predictor, influence, own, response, usual, spread, _SMOOTH_ROUNDS)
     predictor = predictor + influence @ offsets
     rest = _relax(support, predictor, member, 1.0, response, targets, spread, _STEP_ROUNDS)
     return offsets, step_share * offsets + rest

@@ -6,21 +6,23 @@ On the scale that suits the figures, the *linear predictor* at a place is
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from geoknn.areal.addresses import Addresses
-from geoknn.areal.covariates import Covariate, scattered
+from geoknn.areal.covariates import Covariate, between_share_by_chance
+from geoknn.areal.density import DENSITY
 from geoknn.areal.kriging import AreaKriging
 from geoknn.areal.mesh import Mesh
 from geoknn.areal.offsets import solve_offsets
-from geoknn.areal.selection import choose
-from geoknn.arrays import Floats, Integers, ratio
+from geoknn.areal.selection import FOR_A_DOUBTFUL_COVARIATE, FOR_DENSITY_ALONE, choose
+from geoknn.areal.shape import lent_values, starting_values
+from geoknn.arrays import Floats, Integers
 from geoknn.features.target import Bounds
 from geoknn.neighbors.positions import Positions
-
-_USUAL_RESIDUAL_RATIO = 0.05  # census figures are above this, and smooth ones far below
+from geoknn.neighbors.sites import RowValues
 
 
 class PycnophylacticSurface:
@@ -37,37 +39,55 @@ class PycnophylacticSurface:
         population: Floats,
         addresses: Addresses | None,
         bounds: Callable[[bool], Bounds],
+        try_density: bool,
     ) -> None:
         self._index = mesh.index
         self._weighting = mesh.weighting
         self._addresses = addresses
         self._effects: list[tuple[Covariate, Floats]] = []  # each with its features' slopes
+        self._at_addresses: dict[Any, RowValues] = {}  # each attribute's effect
         numbers = None
-        if addresses is not None and addresses.table is not None:
+        if addresses is not None and (addresses.table is not None or try_density):
             numbers = addresses.as_numbers(addresses.table)
+            if try_density:
+                numbers[DENSITY.name] = addresses.density.at(addresses.support.positions)
             self._choose_effects(mesh, values, population, addresses, numbers)
+            self._bare = addresses.support.totals(mesh.size) == 0
             numbers = numbers.reindex(range(len(mesh.support.area)))
-        self.attributes = [covariate.name for covariate, _ in self._effects]
+        names = [covariate.name for covariate, _ in self._effects]
+        self.uses_density = DENSITY.name in names
+        self.attributes = [name for name in names if name is not DENSITY.name]
         self._bounds = bounds(bool(self._effects))
+        self.highest = self._bounds.high + self._bounds.above
         kriging = AreaKriging(mesh, np.isfinite(values), population)
         if not self._effects:
-            self._scale = choose(kriging.contrasts(), values).scale
+            self._scale, _, _, self._own_variance = choose(kriging.contrasts(), values)
 
         scaled = self._scale.transform(values)
         spread = np.nanmax(scaled) - np.nanmin(scaled) or 1.0
         scaled -= sum(covariate.means @ slopes for covariate, slopes in self._effects)
-        start = _starting_values(mesh, scaled, kriging.trend(scaled))
+        lent = scaled
+        if not self._effects and np.nanmin(values) > 0:  # a figure may be extreme only as a ratio
+            logs = np.log(values)
+            lent = self._scale.transform(values * np.exp(lent_values(logs, kriging.nearest) - logs))
+        lent = lent_values(lent, kriging.nearest)
+        start = starting_values(
+            mesh, lent, kriging.trend(lent), kriging.nearest, self._own_variance
+        )
         # The surface as it stands without offsets, from which to solve for them.
         self._at_sites = mesh.index.sites.means(start)
-        self._steps = np.zeros(mesh.size)
+        self._steps = np.nan_to_num(scaled - lent)
         before = self._linear_predictor(mesh.support.positions, mesh.support.area, numbers)
-        offsets, self._steps = solve_offsets(mesh, before, self._response, values, spread)
+        offsets, steps = solve_offsets(
+            mesh, before, self._response, values, spread, self._steps != 0
+        )
+        self._steps += steps
         self._at_sites = mesh.index.sites.means(start + offsets[mesh.nodes.area])
 
     def predict(self, places: Positions, area: Integers, table: pd.DataFrame | None) -> Floats:
-        """Estimates at places in or near an `area`. With no `table`, they have its attributes."""
+        """Estimates at places in or near an `area`. What `table` lacks comes from the support."""
         if table is not None and self._addresses is not None:
-            table = self._addresses.as_numbers(table[self.attributes])
+            table = self._addresses.as_numbers(table[table.columns.intersection(self.attributes)])
         return self._response(self._linear_predictor(places, area, table))[0]
 
     def _linear_predictor(
@@ -76,10 +96,15 @@ class PycnophylacticSurface:
         predictor = self._index.mean(places, self._at_sites, self._weighting)[:, 0]
         predictor += self._steps[area]
         for covariate, slopes in self._effects:
-            if numbers is None:
-                predictor += (covariate.means @ slopes)[area]
-            else:
+            if numbers is not None and covariate.name in numbers:
                 predictor += covariate.effect(numbers[covariate.name].to_numpy(), area, slopes)
+                continue
+            assert self._addresses is not None
+            if covariate.name is DENSITY.name:
+                effect = covariate.effect(self._addresses.density.at(places), area, slopes)
+            else:
+                effect = self._addresses.nearest(places, self._at_addresses[covariate.name])
+            predictor += np.where(self._bare[area], (covariate.means @ slopes)[area], effect)
         return predictor
 
     def _response(self, predictor: Floats) -> tuple[Floats, Floats]:
@@ -100,30 +125,27 @@ class PycnophylacticSurface:
         described = np.isfinite(values) & (support.totals(mesh.size) > 0)
         if not described.any():
             return
+        attributes = addresses.attributes | {DENSITY.name: DENSITY}
         covariates = [
-            Covariate(attribute, numbers[name].to_numpy(), support, mesh.centres.positions)
-            for name, attribute in addresses.attributes.items()
+            Covariate(attributes[name], column.to_numpy(), support, mesh.centres.positions)
+            for name, column in numbers.items()
         ]
         # One that is the same all over each area could only bring back the choropleth.
         covariates = [each for each in covariates if 0 < each.between_share < 0.999]
         contrasts = AreaKriging(mesh, described, population).contrasts()
         features = [covariate.means for covariate in covariates]
-        by_chance = scattered(covariates, numbers, support)
-        self._scale, slopes, _ = choose(contrasts, values, features, by_chance)
+        given = numbers.drop(columns=DENSITY.name, errors="ignore")
+        chance = between_share_by_chance(given, support) if given.shape[1] else 0.0
+        penalties = [
+            FOR_DENSITY_ALONE * (len(covariates) == 1)
+            + FOR_A_DOUBTFUL_COVARIATE * (not addresses.is_weighted)
+            if each.name is DENSITY.name
+            else FOR_A_DOUBTFUL_COVARIATE * (each.between_share < 2 * chance)
+            for each in covariates
+        ]
+        self._scale, slopes, _, self._own_variance = choose(contrasts, values, features, penalties)
         self._effects = [(covariates[i], each) for i, each in slopes.items()]
-
-
-def _starting_values(mesh: Mesh, values: Floats, trend: Floats) -> Floats:
-    """At the nodes: each area's own value, and as much of the trend's shape as can be trusted.
-
-    People who crowd into a corner pull their area's figure off the trend. So the trend is damped
-    where densities vary, but only as far as the figures do stray from it. That is measured by the
-    residual ratio: an area's squared residual over the trend's variance inside it.
-    """
-    nodes = mesh.nodes
-    expected = nodes.means(mesh.size, trend)
-    shape = trend - expected[nodes.area]
-    ratios = ratio((values - expected) ** 2, nodes.means(mesh.size, shape**2))
-    residual_ratio = np.nanmedian(ratios) if np.isfinite(ratios).any() else 0
-    damping = mesh.density_variance * min(residual_ratio / _USUAL_RESIDUAL_RATIO, 1)
-    return np.where(np.isnan(values), expected, values)[nodes.area] + shape / (1 + damping)
+        for covariate, each in self._effects:
+            if covariate.name is not DENSITY.name:
+                effect = covariate.effect(numbers[covariate.name].to_numpy(), support.area, each)
+                self._at_addresses[covariate.name] = RowValues(effect)

@@ -25,7 +25,10 @@ with it. They are reduced by up to this share, and by less if little is left une
 # Log likelihoods that each addition to the model must gain.
 _FOR_LOGARITHMS = 1.0
 _FOR_ANY_COVARIATES = 3.0
-_FOR_A_SCATTERED_COVARIATE = 10.0
+FOR_DENSITY_ALONE = 1.0  # as nobody asked for any covariate
+FOR_A_DOUBTFUL_COVARIATE = 10.0
+"""For one whose area means differ no more than by chance, and for the density of addresses that may
+each hold any number of people. A slope that is fitted by luck does great harm inside the areas."""
 
 _BY_EVIDENCE = attrgetter("evidence")
 
@@ -36,19 +39,19 @@ class Choice(NamedTuple):
     scale: TargetScale
     slopes: dict[int, Floats]  # of the features of each covariate in use
     evidence: float
+    own_variance: float  # the probability of the largest nugget
 
 
 def choose(
     contrasts: Contrasts,
     values: Floats,
     features: Sequence[Floats] = (),
-    scattered: Sequence[bool] = (),
+    penalties: Sequence[float] = (),
 ) -> Choice:
     """Choose the scale, and the covariates by backward elimination.
 
-    `features` is (areas, features) for each covariate. The area means of a `scattered` one differ
-    no more than by chance. A slope that they fit by luck does great harm inside the areas, so it
-    needs much more evidence.
+    `features` is (areas, features) for each covariate. Each must gain its `penalties` in log
+    likelihood, beyond what any must.
     """
     scales = _candidate_scales(values[np.isfinite(values)])
     responses = contrasts.of(np.column_stack([scale.transform(values) for scale in scales]))
@@ -58,13 +61,15 @@ def choose(
         columns = np.concatenate([responses[..., :0], *(predictors[i] for i in used)], axis=2)
         ends = np.cumsum([predictors[i].shape[2] for i in used])
         penalty = _FOR_ANY_COVARIATES if used else 0.0
-        penalty += _FOR_A_SCATTERED_COVARIATE * sum(scattered[i] for i in used)
+        penalty += sum(penalties[i] for i in used)
         choices = []
         for scale, response in zip(scales, np.moveaxis(responses, 2, 0), strict=True):
-            slopes, evidence = bayesian_ridge(response, columns, contrasts.log_determinants)
+            slopes, evidence, nuggets = bayesian_ridge(
+                response, columns, contrasts.log_determinants
+            )
             evidence -= penalty + (_FOR_LOGARITHMS if scale.is_log else 0.0)
             by_covariate = dict(zip(used, np.split(slopes, ends), strict=False))
-            choices.append(Choice(scale, by_covariate, evidence))
+            choices.append(Choice(scale, by_covariate, evidence, float(nuggets[-1])))
         return max(choices, key=_BY_EVIDENCE)
 
     path = [best_with(range(len(features)))]
@@ -76,14 +81,14 @@ def choose(
     return max(reversed(path), key=_BY_EVIDENCE)
 
 
-def bayesian_ridge(y: Floats, X: Floats, log_determinants: Floats) -> tuple[Floats, float]:
-    """The posterior mean of the slopes, damped, and the log marginal likelihood.
+def bayesian_ridge(y: Floats, X: Floats, log_determinants: Floats) -> tuple[Floats, float, Floats]:
+    """The slopes' posterior mean, damped; the log marginal likelihood; the nuggets' posterior.
 
     `y` is (nuggets, n) and `X` (nuggets, n, features), whitened under each nugget. For a prior
     variance v, the slopes are ``b = solve(X'X + I / v, X'y)``. With the errors' own variance
     integrated out, the log likelihood is, up to a constant,
     ``-(log det + log det(I + v X'X) + n log(y'y - b'X'y)) / 2``.
-    Both results are averaged over v and the nuggets.
+    The first two are averaged over v and the nuggets.
     """
     total = (y**2).sum(axis=1) + 1e-20
     eigenvalues, eigenvectors = np.linalg.eigh(X.swapaxes(1, 2) @ X)
@@ -101,7 +106,7 @@ def bayesian_ridge(y: Floats, X: Floats, log_determinants: Floats) -> tuple[Floa
     posterior /= posterior.sum()
     kept = 1 - np.minimum(MOST_DAMPING, unexplained**0.5)
     slopes = np.einsum("vn,vna,nfa->f", posterior * kept, coefficients, eigenvectors)
-    return slopes, float(marginal)
+    return slopes, float(marginal), posterior.sum(axis=0)
 
 
 def _candidate_scales(values: Floats) -> list[TargetScale]:

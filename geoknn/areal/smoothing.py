@@ -1,6 +1,7 @@
 """From a table of areas to new columns for a table of places."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -28,7 +29,7 @@ def smooth(
     *,
     population: str | None = None,
     per: str | None = None,
-    support: Places | None = None,
+    support: Places | str | Path | None = None,
     support_weight: Any = None,
     area_columns: Names | None = None,
     **options: Any,
@@ -47,8 +48,8 @@ def smooth(
         The column that says how many people each figure describes.
     per : str, optional
         A column to divide the values by, which is then the population.
-    support : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
-        Where people live, such as all the addresses. Means are kept over these.
+    support : GeoDataFrame, GeoSeries, DataFrame, array-like or path, optional
+        Where people live: addresses, polygons, or a raster's path. Means are kept over these.
     support_weight : str or array-like, optional
         A weight for each support place, or the name of that column.
     area_columns : str or list of str, optional
@@ -61,16 +62,19 @@ def smooth(
         "areal" keeps each area's mean, and needs polygons. "centroids" is k-NN on one point an
         area. "auto" is the first that applies.
     attributes : str or list of str, optional
-        Columns of the support, and of the places to estimate, that shape the estimate.
+        Columns of the support that shape the estimate. A place that lacks one takes the support's.
     bounds : "auto", (low, high) or None, default "auto"
         Limits on the estimates. "auto" is a little wider than the published range, and much wider
-        with attributes. Averages that all lie from 0 to 1, or from 0 to 100, stay so.
+        with attributes. Shares and percentages, known by their name, stay within 1 or 100.
     max_distance : float, "auto" or None, default "auto"
         Metres outside the areas within which places are estimated. "auto" is an area's width.
     fill : bool, default True
         Whether places in an area with no value are estimated from its neighbours.
     shrink : bool, default False
         Whether rates from tiny populations are first drawn toward their neighbours'.
+    density : bool, default True
+        Whether how densely the support's people live may shape the estimate, if the figures show
+        that it matters.
     coordinates : "auto" or (str, str), default "auto"
         The east and north columns, in whichever of the tables have them.
     crs : pyproj.CRS or its input, optional

@@ -8,6 +8,7 @@ import pandas as pd
 from geoknn.arrays import Floats, Integers, ratio, sums_by
 from geoknn.errors import Column
 from geoknn.geometry.antimeridian import wrap
+from geoknn.neighbors._kernels.polygons import Edges, lattice
 from geoknn.neighbors.positions import Positions
 from geoknn.validation import as_numbers
 
@@ -80,3 +81,13 @@ class Support(NamedTuple):
         # Each group's shares add up to 1, so the fraction is the share of the group so far.
         so_far = (np.cumsum(share) - share / 2) % 1
         return (group * parts + (so_far * parts * 0.99999).astype(np.int64))[tie]
+
+
+def spread_over(edges: Edges, count: int = 89) -> Support:
+    """Evenly spread points of equal weight inside each polygon that is not empty.
+
+    The lattice is most even with a Fibonacci number of them.
+    """
+    lon, lat = lattice(edges, count)
+    inside = np.isfinite(lon)
+    return Support(inside.nonzero()[0].copy(), lon[inside], lat[inside], np.ones(inside.sum()))

@@ -19,6 +19,8 @@ _NEEDS = (
     ("region_units", ["regions", "map"]),
     ("min_area", ["regions", "map"]),
     ("top", ["explain"]),
+    ("grid", ["output"]),
+    ("grid_shape", ["grid"]),
     ("period", ["index"]),
     ("as_of", ["output", "map", "explain"]),
 )
@@ -56,10 +58,12 @@ def as_flag(option: Option, role: str | None = None) -> str:
     """
     name, value = option
     name = f"{role}_{name}" if role and name in READING else name
+    if value is False:
+        return flag(f"no_{name}")
     if value is ...:
         return flag(name)
-    parts = value if isinstance(value, tuple) else ["none" if value is None else value]
-    text = ",".join(map(str, parts))
+    parts = value if isinstance(value, tuple) else [value]
+    text = ",".join("none" if part is None else str(part) for part in parts)
     return f"{flag(name)} {text!r}" if text in ".," else f"{flag(name)} {text}"
 
 

@@ -99,7 +99,7 @@ def _smooth(parser: ArgumentParser) -> None:
     add("--per", metavar="COL", help="divide by this, which is then the population")
     add("--table", metavar="FILE", help="figures to join to the areas")
     add("--on", metavar="AREA_COL=TABLE_COL", help="the key of that join")
-    add("--support", metavar="FILE", help="where people live; means are kept over these")
+    add("--support", metavar="FILE", help="where people live: addresses, polygons or a raster")
     add("--support-weight", metavar="COL", help="the weight of each support place")
     add("--attributes", type=names, default=[], metavar="A,B", help="known at the addresses")
     add("--area-columns", type=names, metavar="A,B", help="columns to copy from each place's area")
@@ -109,8 +109,11 @@ def _smooth(parser: ArgumentParser) -> None:
     add("--bounds", type=numbers_or_word, metavar="LOW,HIGH", help="or auto, or none")
     add("--fill", action=BooleanOptionalAction, help="estimate in areas with no value")
     add("--shrink", action="store_true", help="draw rates from tiny populations toward neighbours'")
+    add("--density", action=BooleanOptionalAction, help="use how densely people live, if it tells")
     _search(add)
-    _results(parser)
+    add = _results(parser)
+    add("--grid", type=float, metavar="METRES", help="in place of --at, cells this far apart")
+    add("--grid-shape", choices=("hexagon", "square"), metavar="WORD", help="hexagon or square")
     _maps(parser)
     _reading(parser, "table", "support")
 
@@ -181,7 +184,7 @@ def _results(parser: ArgumentParser) -> Any:
     add("--raster", metavar="FILE", help="write the surface as a GeoTIFF")
     add("--cell-size", type=number_or_word, default="auto", metavar="METRES", help="of the raster")
     add("--raster-crs", metavar="CRS", help="a projected CRS for the raster")
-    add("--within", metavar="FILE", help="the outline of a raster or of regions")
+    add("--within", metavar="FILE", help="the outline of a raster, a grid or regions")
     return add
 
 

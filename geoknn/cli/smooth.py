@@ -1,28 +1,31 @@
 """``geoknn smooth``."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from geoknn.areal.model import AreaModel
+from geoknn.areal.model import AreaModel, RunningShares
 from geoknn.areal.smoothing import copied_columns, read_figures
 from geoknn.cli.files import Files
 from geoknn.cli.parser import READING, given
-from geoknn.cli.report import Report
+from geoknn.cli.report import Report, say_written
 from geoknn.cli.values import names
 from geoknn.columns import find_column, has_column
 from geoknn.errors import GeoKNNError
 from geoknn.export.streaming import ColumnJob
 from geoknn.io.joining import join_sources
+from geoknn.io.rasters import is_raster
+from geoknn.io.writing import write
 
 
 def run(args: Namespace, report: Report) -> None:
     """Smooth the areas' figures, and write what was asked for."""
-    if args.output and not args.at:
-        raise GeoKNNError("-o needs --at, the places to estimate.")
+    if args.output and bool(args.at) == (args.grid is not None):
+        raise GeoKNNError("-o needs --at, the places to estimate, or else --grid.")
     command = _SmoothCommand(args, report)
     if args.raster or args.output or args.map:
         command.write_estimates()
@@ -47,6 +50,7 @@ class _SmoothCommand:
             self.support = {"support": support, "support_weight": args.support_weight}
             columns = self.names, args.population, args.per
             self.values, self.people = read_figures(self.areas, *columns, self.model.kind)
+            self.cells = None if args.grid is None else self._grid()
             self._check_columns()
 
     def write_estimates(self) -> None:
@@ -58,8 +62,12 @@ class _SmoothCommand:
         files.write_raster(self.model)
         if files.at and args.output:
             estimates = [f"{name}_estimate" for name in self.values]
-            job = ColumnJob(self.model.predict_frame, self.at_types, estimates=estimates)
+            job = ColumnJob(self._predictor(), self.at_types, estimates=estimates)
             files.write_results(files.at, job)
+        if self.cells is not None:
+            with self.report.step():
+                write(self.cells.join(self.model.predict_frame(self.cells)), args.output)
+            say_written(args.output, f"{len(self.cells):,} cells")
         if args.map:
             from geoknn.maps.compare import area_map
 
@@ -77,6 +85,18 @@ class _SmoothCommand:
         title = "Neighbouring areas merged, then smoothed back (gaps: how well means are kept)"
         self.report.table(title, table.dropna(axis=1, how="all"))
         self.report.show(table.attrs["verdict"])
+
+    def _predictor(self) -> Callable[[pd.DataFrame], pd.DataFrame]:
+        """`predict_frame`; for shares of a count, with an eye on the sum of all the batches."""
+        if self.model.kind != "count":
+            return self.model.predict_frame
+        return RunningShares(self.model)
+
+    def _grid(self) -> pd.DataFrame:
+        from geoknn.export.cells import grid
+
+        within = self.areas if self.files.within is None else self.files.within
+        return grid(within, self.args.grid, self.args.grid_shape or "hexagon")
 
     def _places(self) -> pd.DataFrame | None:
         at = None if self.files.at_is_folder else self.files.at
@@ -99,15 +119,20 @@ class _SmoothCommand:
             return join_sources(main, table, args.on, numbers, attributes), values
         return main.table(numbers, attributes), values
 
-    def _read_support(self) -> tuple[pd.DataFrame | None, dict[Any, Any]]:
+    def _read_support(self) -> tuple[pd.DataFrame | str | None, dict[Any, Any]]:
         """The support, and the columns to read at each place to estimate, with their types."""
+        if is_raster(self.args.support):
+            return self.args.support, {}
         support = self.files.source("support")
         at = self.files.at
         weight = self.args.support_weight
         types = {name: self._attribute_type(name) for name in self.args.attributes}
+        own = {name: dtype for name, dtype in types.items() if support and support.has(name)}
+        types = {
+            name: dtype for name, dtype in types.items() if at and self.files.sample(at).has(name)
+        }
         if support is None:
             return None, types
-        own = {name: dtype for name, dtype in types.items() if support.has(name)}
         weights = {weight: "float64"} if weight else {}
         if weight and self.model.kind == "count" and at and self.files.sample(at).has(weight):
             types |= weights

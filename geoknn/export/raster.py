@@ -13,9 +13,8 @@ import shapely
 from geoknn.arrays import Floats
 from geoknn.base import SpatialModel, check_drawable
 from geoknn.errors import GeoKNNError, Option, import_extra
-from geoknn.geometry.antimeridian import mean_longitude, wrap
 from geoknn.geometry.crs import WGS84, as_crs
-from geoknn.geometry.grids import Grid
+from geoknn.geometry.grids import Grid, grid_crs
 from geoknn.geometry.polygons import polygons_of
 from geoknn.io.outputs import check_outputs, replacing
 from geoknn.validation import check_number
@@ -74,24 +73,10 @@ def write_raster(
     check_drawable(estimator)
     shapes = estimator.footprint().outline() if within is None else polygons_of(within, "within")
     outline = gpd.GeoSeries(shapes[~shapely.is_empty(shapes)], crs=WGS84)
-    if crs is None and getattr(within, "crs", None) and within.crs.is_projected:
-        crs = within.crs
-    system = as_crs(_local_crs(outline) if crs is None else crs)
+    system = grid_crs(outline, getattr(within, "crs", None)) if crs is None else as_crs(crs)
     outline = outline.segmentize(0.1).to_crs(system)  # a side that is straight in degrees curves
     with replacing(path) as draft:
         _write(draft, _grid(outline.total_bounds, cell_size, system), estimator, outline)
-
-
-def _local_crs(outline: gpd.GeoSeries) -> int | str:
-    """The UTM zone for an outline that about fits one, and otherwise an equal-area projection."""
-    lon, lat = shapely.get_coordinates(outline).T
-    middle = mean_longitude(lon)
-    half_width = np.abs(wrap(lon - middle)).max()
-    if half_width <= 7 and np.abs(lat).max() <= 80:
-        return (32601 if lat.mean() >= 0 else 32701) + int((middle + 180) // 6) % 60
-    if half_width > 90 and np.abs(lat).min() < 45:
-        return "EPSG:6933"  # the whole world
-    return f"+proj=laea +lon_0={middle:.0f} +lat_0={lat.mean():.0f} +datum=WGS84"
 
 
 def _grid(bounds: Floats, cell_size: float | Literal["auto"], crs: pyproj.CRS) -> Grid:

@@ -56,10 +56,10 @@ def wrapped(shape: shapely.Geometry) -> shapely.Geometry:
     return shapely.union_all(parts[shapely.area(parts) > 0])
 
 
-def both_ways_round(shapes: np.ndarray) -> tuple[np.ndarray, Integers]:
-    """Shapes and their rows, with copies 360° away to meet other shapes that run past 180°."""
+def both_ways_round(shapes: np.ndarray, others_past_180: bool) -> tuple[np.ndarray, Integers]:
+    """Shapes and their rows, with copies 360° away where they, or others to meet, run past 180°."""
     west, _, east, _ = shapely.bounds(shapes).T
-    up = np.flatnonzero(west < 0)
+    up = np.flatnonzero((west < 0) & others_past_180)
     down = np.flatnonzero(east > 180)
     turned_up = shapely.transform(shapes[up], lambda points: points + np.array([360, 0]))
     turned_down = shapely.transform(shapes[down], lambda points: points - np.array([360, 0]))

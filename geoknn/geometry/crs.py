@@ -48,6 +48,10 @@ def unproject(x: Floats, y: Floats, crs: Any) -> tuple[Floats, Floats]:
 def to_wgs84(shapes: gpd.GeoSeries, keep_z: bool = False) -> gpd.GeoSeries:
     """Geometries in WGS84, with no M values."""
     given = shapes.to_numpy(copy=True)
+    is_flat = not (shapely.has_z(given) | shapely.has_m(given)).any()
+    if is_flat and (shapes.crs is None or _transformer(shapes.crs) is None):
+        _check_degrees(*shapely.bounds(given).reshape(-1, 2).T)
+        return gpd.GeoSeries(given, index=shapes.index, crs=WGS84)
     # Shapely would turn both into NaN, which GDAL takes for no shape at all.
     both = shapely.has_m(given) & shapely.has_z(given)
     given[both] = shapely.from_wkb(shapely.to_wkb(given[both], output_dimension=3))

@@ -4,10 +4,14 @@ from collections.abc import Callable
 from math import ceil
 from typing import Any, NamedTuple, Self
 
+import geopandas as gpd
 import numpy as np
+import pyproj
+import shapely
 
 from geoknn.arrays import Flags, Floats
-from geoknn.geometry.crs import unproject
+from geoknn.geometry.antimeridian import mean_longitude, wrap
+from geoknn.geometry.crs import as_crs, unproject
 
 Surface = Callable[[Floats, Floats], Floats]
 """Estimates (n, bands) at WGS84 longitudes and latitudes (n,)."""
@@ -49,3 +53,20 @@ class Grid(NamedTuple):
         bands = np.full((found.shape[1], self.rows, self.columns), np.nan)
         bands[:, row, column] = found.T
         return bands
+
+
+def grid_crs(outline: gpd.GeoSeries, own: pyproj.CRS | None) -> pyproj.CRS:
+    """The CRS for a grid over a WGS84 outline: its `own` if that is projected, or a local one."""
+    return own if own is not None and own.is_projected else as_crs(_local_crs(outline))
+
+
+def _local_crs(outline: gpd.GeoSeries) -> int | str:
+    """The UTM zone for an outline that about fits one, and otherwise an equal-area projection."""
+    lon, lat = shapely.get_coordinates(outline).T
+    middle = mean_longitude(lon)
+    half_width = np.abs(wrap(lon - middle)).max()
+    if half_width <= 7 and np.abs(lat).max() <= 80:
+        return (32601 if lat.mean() >= 0 else 32701) + int((middle + 180) // 6) % 60
+    if half_width > 90 and np.abs(lat).min() < 45:
+        return "EPSG:6933"  # the whole world
+    return f"+proj=laea +lon_0={middle:.0f} +lat_0={lat.mean():.0f} +datum=WGS84"

@@ -1,6 +1,7 @@
 """The published figures beside the smoothed estimate."""
 
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def compare_map(
     smoother: AreaModel | None = None,
     population: str | None = None,
     per: str | None = None,
-    support: Places | None = None,
+    support: Places | str | Path | None = None,
     support_weight: Any = None,
     **options: Any,
 ) -> Page:
@@ -58,11 +59,11 @@ def compare_map(
         The column that says how many people each figure describes.
     per : str, optional
         A column to divide the values by, which is then the population.
-    support : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
-        Where people live, such as all the addresses. Means are kept over these.
+    support : GeoDataFrame, GeoSeries, DataFrame, array-like or path, optional
+        Where people live: addresses, polygons, or a raster's path. Means are kept over these.
     support_weight : str or array-like, optional
         A weight for each support place, or the name of that column.
-    n_neighbors, kind, method, attributes, bounds, max_distance, fill, shrink : optional
+    n_neighbors, kind, method, attributes, bounds, max_distance, fill, shrink, density : optional
         As for `smooth`.
     coordinates, crs, n_jobs : optional
         As for `smooth`.
@@ -134,8 +135,8 @@ def area_map(
     def surface(lon: Floats, lat: Floats) -> Floats:
         return factors * model.surface(lon, lat)
 
-    picture.surface = None if model.attributes_ and dots else surface
-    if picture.surface and model.attributes_:
+    picture.surface = surface
+    if model.attributes_ and model.method_ == "centroids":
         picture.notes.append("The surface is for an address with its area's typical attributes.")
     raw = factors * model.choropleth_[rows]
     differences = _differences(picture.areas or picture.land, surface, raw)
@@ -143,7 +144,7 @@ def area_map(
     named = next(with_names, picture.areas)
     for i, (name, band) in enumerate(zip(names, model.bands_, strict=True)):
         left = Pane("As published", "Published", named, raw[:, i], dots=dots)
-        right = Pane("Smoothed", "Estimate", named, None, bool(picture.surface), dots)
+        right = Pane("Smoothed", "Estimate", named, None, True, dots)
         if dots is not None:
             raw_and_estimate = results.iloc[:, [3 * i, 3 * i + 1]].to_numpy()
             left.values, right.values = factors[i] * raw_and_estimate.T

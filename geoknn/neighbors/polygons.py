@@ -5,9 +5,9 @@ import shapely
 
 from geoknn.arrays import Floats, Integers
 from geoknn.geometry.crs import METRES_PER_DEGREE
-from geoknn.neighbors._kernels.polygons import Edges, index_polygons, locate
+from geoknn.neighbors._kernels.polygons import Edges, banded, index_polygons, locate
 
-_BLOCK = 2048  # polygons at a time, since each step of taking them apart copies every vertex
+_BLOCK = 8192  # polygons at a time, since each step of taking them apart copies every vertex
 
 
 class PolygonIndex:
@@ -31,7 +31,8 @@ class PolygonIndex:
         self.priority = rows[order]
         is_tied = (keys[order[1:]] == keys[order[:-1]]).all(axis=1)
         self.tied = np.column_stack([self.priority[:-1], self.priority[1:]])[is_tied]
-        self._index = index_polygons(self.edges, self.priority)
+        self.banded = banded(self.edges)
+        self._index = index_polygons(self.banded, self.priority)
 
     def locate(self, lon: Floats, lat: Floats) -> Integers:
         """The polygon that holds each place, or -1."""
@@ -43,13 +44,29 @@ def edges_of(shapes: np.ndarray) -> Edges:
     ends = [np.empty((0, 4))]
     counts = [np.zeros(1, np.int64)]
     for first in range(0, len(shapes), _BLOCK):
-        block = shapely.orient_polygons(shapes[first : first + _BLOCK])
-        parts, owner = shapely.get_parts(block, return_index=True)
+        block = shapes[first : first + _BLOCK]
+        # A polygon with no holes is its one ring, and most are such.
+        is_ring = (shapely.get_type_id(block) == shapely.GeometryType.POLYGON) & (
+            shapely.get_num_interior_rings(block) == 0
+        )
+        plain, others = np.flatnonzero(is_ring), np.flatnonzero(~is_ring)
+        parts, owner = shapely.get_parts(block[others], return_index=True)
         rings, part = shapely.get_rings(parts, return_index=True)
-        vertices, ring = shapely.get_coordinates(rings, return_index=True)
+        owners = np.append(plain, others[owner[part]])
+        is_shell = np.append(np.ones(len(plain), dtype=bool), np.diff(part, prepend=-1) > 0)
+        order = np.argsort(owners, kind="stable")
+        vertices, ring = shapely.get_coordinates(
+            np.append(block[plain], rings)[order], return_index=True
+        )
         start = np.flatnonzero(ring[1:] == ring[:-1])
-        ends.append(np.c_[vertices[start], vertices[start + 1]])
-        counts.append(np.bincount(owner[part[ring[start]]], minlength=len(block)))
+        ring = ring[start]
+        found = np.hstack([vertices[start], vertices[start + 1]])
+        origins = found[np.searchsorted(ring, np.arange(len(order)))[ring], 0]
+        rises = (found[:, 3] - found[:, 1]) * (found[:, 0] + found[:, 2] - 2 * origins)
+        turned = ((np.bincount(ring, rises, len(order)) > 0) != is_shell[order])[ring]
+        found[turned] = found[turned][:, [2, 3, 0, 1]]
+        ends.append(found)
+        counts.append(np.bincount(owners[order][ring], minlength=len(block)))
     return Edges(np.vstack(ends), np.cumsum(np.hstack(counts)), shapely.bounds(shapes))
 
 

@@ -19,9 +19,9 @@ def homes():
     return homes
 
 
-def fitted(homes, attributes):
+def fitted(homes, attributes, **options):
     published = by_home(homes, homes["value"])
-    return AreaSmoother(attributes=attributes).fit(AREAS, published, support=homes)
+    return AreaSmoother(attributes=attributes, **options).fit(AREAS, published, support=homes)
 
 
 def test_attributes_sharpen_estimates_and_means_are_kept(homes):
@@ -103,7 +103,7 @@ def test_a_rare_flag_is_used(homes):
     homes["waterfront"] = (homes["home"] % 9 == 0) & (homes.index % 8 == 0)
     assert homes["waterfront"].mean() < 0.02
     homes["value"] = hills(homes) + 100 * homes["waterfront"]
-    estimates = fitted(homes, ["waterfront"]).predict(homes)
+    estimates = fitted(homes, ["waterfront"], bounds=(0, None)).predict(homes)
     assert rmse(estimates - homes["value"]) < 0.3 * homes["value"].std()
 
 
@@ -119,8 +119,14 @@ def test_missing_attribute_columns_are_named(homes):
         AreaSmoother(attributes=["floor"]).fit(AREAS, AREAS["row"])
     with pytest.raises(GeoKNNError, match=r"In the support: .*'flor'.*'floor'"):
         fitted(homes, ["flor"])
-    with pytest.raises(GeoKNNError, match=r"In the places to estimate: .*'floor'"):
-        fitted(homes, ["floor", "kind"]).predict(homes.drop(columns="floor"))
+
+
+def test_a_place_that_lacks_an_attribute_takes_the_supports(homes):
+    smoother = fitted(homes, ["floor", "kind"])
+    with pytest.warns(GeoKNNWarning, match="lack 'floor', and take that from the support"):
+        found = smoother.predict(homes.drop(columns="floor"))
+    np.testing.assert_allclose(found, smoother.predict(homes))
+    np.testing.assert_allclose(smoother.surface(homes.lon, homes.lat)[:, 0], found)
 
 
 def test_noise_whose_area_means_fit_by_luck_is_not_used(homes):

@@ -70,7 +70,7 @@ def test_means_are_kept_within_bounds_on_awkward_data(seed):
         rng.poisson(0.4, 40) + rng.choice([0, 1e-4], 40),
         rng.standard_cauchy(40),
     ][seed % 4]
-    smoother = AreaSmoother().fit(
+    smoother = AreaSmoother(density=False).fit(
         areas, values, rng.lognormal(5, 2, 40), support=homes, support_weight="weight"
     )
     estimates = smoother.predict(homes)

@@ -87,8 +87,8 @@ def test_polygons_get_their_mean(support):
     np.testing.assert_allclose(own["count_estimate"], AREAS["count"], atol=1e-5)
     pair = gpd.GeoSeries([shapely.box(2, 48, 2.02, 48.01)], crs=4326)
     both = smooth(AREAS, "count", pair, **options).iloc[0]
-    assert both["count_raw"] == pytest.approx(200)
-    assert both["count_estimate"] == pytest.approx((100 * 10 + 300 * 20) / 30, rel=0.02)
+    assert both["count_raw"] == pytest.approx((100 * 10 + 300 * 20) / 30)
+    assert both["count_estimate"] == pytest.approx(both["count_raw"])
 
 
 def test_each_geometry_is_read_as_what_it_is_whatever_its_company():

@@ -5,7 +5,7 @@ import shapely
 from area_shapes import ODD_SHAPES
 
 from geoknn.areal.areas import PolygonAreas
-from geoknn.areal.polygons import spread_over
+from geoknn.areal.support import spread_over
 from geoknn.neighbors.polygons import edges_of, square_metres
 
 SHAPES = np.array(list(ODD_SHAPES.values()))

@@ -38,7 +38,7 @@ def dense_bayesian_ridge(responses, designs, log_determinants):
 @pytest.mark.parametrize(("contrasts", "features"), [(30, 1), (30, 4), (5, 8), (30, 0)])
 def test_slopes_and_evidence_are_those_of_the_dense_model(contrasts, features, noise):
     problem = whitened(contrasts, features, noise)
-    slopes, evidence = bayesian_ridge(*problem)
+    slopes, evidence, _ = bayesian_ridge(*problem)
     expected_slopes, expected_evidence = dense_bayesian_ridge(*problem)
     assert_allclose(slopes, expected_slopes, rtol=1e-6)
     assert evidence == pytest.approx(expected_evidence, abs=1e-6)
@@ -47,6 +47,6 @@ def test_slopes_and_evidence_are_those_of_the_dense_model(contrasts, features, n
 def test_a_repeated_feature_shares_its_slope_with_its_copy():
     y, X, log_determinants = whitened(30, 2, 0.2)
     problem = y, X[:, :, [0, 1, 0]], log_determinants
-    slopes, _ = bayesian_ridge(*problem)
+    slopes, *_ = bayesian_ridge(*problem)
     assert_allclose(slopes, dense_bayesian_ridge(*problem)[0], rtol=1e-6)
     assert slopes[0] == pytest.approx(slopes[2])

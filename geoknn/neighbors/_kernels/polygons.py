@@ -17,6 +17,7 @@ ON_EDGE = 1e-8
 """Degrees, about a millimetre: a place this near an outline is in it, whatever the rounding."""
 
 _SLABS = 64  # at least this many bands of latitude across a polygon
+_OUTWARD = np.array([-1, -1, 1, 1])
 _GOLDEN = (5**0.5 - 1) / 2
 _MIDDLE = 0.50001  # Not quite a half, which would fall in the gap between two equal islands.
 
@@ -39,28 +40,40 @@ class Edges(NamedTuple):
         first = self.first[polygons.start : polygons.stop + 1]
         return Edges(self.ends[first[0] : first[-1]], first - first[0], self.bounds[polygons])
 
+    def of(self, polygons: Integers) -> "Edges":
+        """A copy of the edges of any of the polygons."""
+        starts, stops = self.first[polygons], self.first[polygons + 1]
+        first = np.append(0, np.cumsum(stops - starts))
+        return Edges(self.ends[ranges(starts, stops)[1]], first, self.bounds[polygons])
+
 
 class Lists(NamedTuple):
     """Many lists in one array: list `i` is ``items[first[i]:first[i + 1]]``."""
 
-    items: Integers
+    items: np.ndarray
     first: Integers
 
 
-class PolygonIndex(NamedTuple):
-    """A grid that lists the polygons near a place, and bands that list their edges there."""
+class Banded(NamedTuple):
+    """Polygons, each cut into bands of latitude that list its edges there."""
 
     edges: Edges
-    meridians: Floats
-    parallels: Floats
-    cells: Lists
     first_band: Integers
     bands: Lists
 
 
-def index_polygons(edges: Edges, priority: Integers) -> PolygonIndex:
+class PolygonGrid(NamedTuple):
+    """A grid that lists the polygons near a place."""
+
+    polygons: Banded
+    meridians: Floats
+    parallels: Floats
+    cells: Lists
+
+
+def index_polygons(polygons: Banded, priority: Integers) -> PolygonGrid:
     """Index those polygons that are in `priority`. The earliest that holds a place gets it."""
-    west, south, east, north = (edges.bounds[priority] + ON_EDGE * np.array([-1, -1, 1, 1])).T
+    west, south, east, north = (polygons.edges.bounds[priority] + ON_EDGE * _OUTWARD).T
     # Grid lines follow the polygons, so that a far island does not crowd the rest into one cell.
     shares = np.linspace(0, 1, 3 * int(len(west) ** 0.5) + 2)
     meridians = np.quantile(np.r_[west, east], shares)
@@ -72,28 +85,31 @@ def index_polygons(edges: Edges, priority: Integers) -> PolygonIndex:
     cell = row[strip] * side + column
     first = np.r_[0, np.cumsum(np.bincount(cell, minlength=side * side))]
     cells = Lists(priority[polygon[strip]][np.argsort(cell, kind="stable")], first)
+    return PolygonGrid(polygons, meridians, parallels, cells)
 
-    # As many bands as leave each edge in about two of them.
-    total_rise = edges.sums(np.abs(edges.ends[:, 3] - edges.ends[:, 1]) + 2 * ON_EDGE)[priority]
-    band_counts = np.zeros(len(edges.bounds), np.int64)
-    per_edge = ((north - south) / total_rise).clip(max=2)
-    band_counts[priority] = np.ceil(np.diff(edges.first)[priority] * per_edge)
-    first_band = np.r_[0, np.cumsum(band_counts)]
+
+def banded(edges: Edges) -> Banded:
+    """With as many bands as leave each edge in about two of them."""
+    counts = np.diff(edges.first)
+    total_rise = edges.sums(np.abs(edges.ends[:, 3] - edges.ends[:, 1])) + 2 * ON_EDGE * counts
+    heights = edges.bounds[:, 3] - edges.bounds[:, 1] + 2 * ON_EDGE
+    per_edge = np.where(counts > 0, heights / total_rise.clip(ON_EDGE), 0).clip(max=2)
+    first_band = np.r_[0, np.cumsum(np.ceil(counts * per_edge).astype(np.int64))]
     first = np.zeros(first_band[-1] + 1, np.int64)
-    _list_by_band(edges, first_band, first[1:], np.empty(0, np.int64))
-    bands = Lists(np.empty(first.sum(), np.int64), np.cumsum(first))
+    _list_by_band(edges, first_band, first[1:], np.empty(0, np.int32))
+    bands = Lists(np.empty(first.sum(), np.int32), np.cumsum(first))
     _list_by_band(edges, first_band, bands.first.copy(), bands.items)
-    return PolygonIndex(edges, meridians, parallels, cells, first_band, bands)
+    return Banded(edges, first_band, bands)
 
 
 @kernel
-def _list_by_band(edges: Edges, first_band: Integers, slots: Integers, items: Integers) -> None:
+def _list_by_band(edges: Edges, first_band: Integers, slots: Integers, items: np.ndarray) -> None:
     """Put each edge in its bands' next `slots`; or only count them, if there are no `items`."""
     for polygon in range(len(edges.bounds)):
         for edge in range(edges.first[polygon], edges.first[polygon + 1]):
             y0, y1 = edges.ends[edge, 1], edges.ends[edge, 3]
-            low = _band(edges.bounds, first_band, polygon, min(y0, y1) - ON_EDGE)
-            high = _band(edges.bounds, first_band, polygon, max(y0, y1) + ON_EDGE)
+            low = band_at(edges.bounds, first_band, polygon, min(y0, y1) - ON_EDGE)
+            high = band_at(edges.bounds, first_band, polygon, max(y0, y1) + ON_EDGE)
             for band in range(low, high + 1):
                 if len(items):
                     items[slots[band]] = edge
@@ -101,13 +117,14 @@ def _list_by_band(edges: Edges, first_band: Integers, slots: Integers, items: In
 
 
 @inlined
-def _band(bounds: Floats, first_band: Integers, polygon: int, y: float) -> int:
+def band_at(bounds: Floats, first_band: Integers, polygon: int, y: float) -> int:
+    """The polygon's band that is nearest to a latitude."""
     count = first_band[polygon + 1] - first_band[polygon]
     share = (y - bounds[polygon, 1]) / (bounds[polygon, 3] - bounds[polygon, 1])
     return first_band[polygon] + min(max(int(share * count), 0), count - 1)
 
 
-def locate(index: PolygonIndex, lon: Floats, lat: Floats) -> Integers:
+def locate(index: PolygonGrid, lon: Floats, lat: Floats) -> Integers:
     """The polygon that holds each place, or -1."""
     found = np.empty(len(lon), np.int64)
     lon, lat = (np.require(part, np.float64, ["C", "W"]) for part in (lon, lat))
@@ -116,7 +133,7 @@ def locate(index: PolygonIndex, lon: Floats, lat: Floats) -> Integers:
 
 
 @kernel
-def _locate(index: PolygonIndex, lon: Floats, lat: Floats, found: Integers) -> None:
+def _locate(index: PolygonGrid, lon: Floats, lat: Floats, found: Integers) -> None:
     # Polygons that straddle the antimeridian run past 180°, so a place is tried both ways round.
     for i in range(len(lon)):
         east = lon[i] - 360 if lon[i] >= 180 else lon[i] + 360 if lon[i] < -180 else lon[i]
@@ -125,16 +142,16 @@ def _locate(index: PolygonIndex, lon: Floats, lat: Floats, found: Integers) -> N
             x, y = east + turn, lat[i]
             if found[i] >= 0 or not (x <= index.meridians[-1] and y <= index.parallels[-1]):
                 break
-            cell = _rank(index.parallels, y) * (len(index.meridians) + 1)
-            cell += _rank(index.meridians, x)
+            cell = count_below(index.parallels, y) * (len(index.meridians) + 1)
+            cell += count_below(index.meridians, x)
             for slot in range(index.cells.first[cell], index.cells.first[cell + 1]):
-                if _holds(index, index.cells.items[slot], x, y):
+                if _holds(index.polygons, index.cells.items[slot], x, y):
                     found[i] = index.cells.items[slot]
                     break
 
 
 @inlined
-def _rank(ascending: Floats, value: float) -> int:
+def count_below(ascending: Floats, value: float) -> int:
     """How many items are below `value`: `np.searchsorted`, with no branch to mispredict."""
     low = 0
     size = len(ascending)
@@ -146,12 +163,12 @@ def _rank(ascending: Floats, value: float) -> int:
 
 
 @inlined
-def _holds(index: PolygonIndex, polygon: int, x: float, y: float) -> bool:
+def _holds(index: Banded, polygon: int, x: float, y: float) -> bool:
     bounds, ends = index.edges.bounds, index.edges.ends
     south, north = bounds[polygon, 1], bounds[polygon, 3]
     if min(x - bounds[polygon, 0], bounds[polygon, 2] - x, y - south, north - y) < -ON_EDGE:
         return False
-    band = _band(bounds, index.first_band, polygon, y)
+    band = band_at(bounds, index.first_band, polygon, y)
     inside = False
     for slot in range(index.bands.first[band], index.bands.first[band + 1]):
         edge = index.bands.items[slot]
@@ -201,7 +218,7 @@ def _fill_lattice(
         _surface_south_of(parallels, ends, south_of)
         for i in range(count):
             share = south_of[-1] * (i + _MIDDLE) / count
-            slab = _rank(south_of, share) - 1
+            slab = count_below(south_of, share) - 1
             part = (share - south_of[slab]) / (south_of[slab + 1] - south_of[slab])
             lat[polygon, i] = parallels[slab] + part * (parallels[slab + 1] - parallels[slab])
         for i in range(count):
@@ -220,7 +237,7 @@ def _surface_south_of(parallels: Floats, ends: Floats, surface: Floats) -> None:
     surface[:] = 0.0
     for edge in range(len(ends)):
         y0, y1 = ends[edge, 1], ends[edge, 3]
-        for slab in range(_rank(parallels, min(y0, y1)), _rank(parallels, max(y0, y1))):
+        for slab in range(count_below(parallels, min(y0, y1)), count_below(parallels, max(y0, y1))):
             x = _crossing(ends, edge, (parallels[slab] + parallels[slab + 1]) / 2) - ends[0, 0]
             surface[slab + 1] += x if y1 > y0 else -x
     for slab in range(len(parallels) - 1):
