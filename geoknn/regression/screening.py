@@ -93,7 +93,8 @@ def _placeholders(training: TrainingSet) -> Flags:
     negative = y[y < 0]
     if len(negative) >= _FEW_NEGATIVE * len(y):
         are_codes = len(np.unique(negative)) <= min(_MOST_CODES, len(negative) / 3)
-        have_wrong_sign = len(negative) < _MANY_TINY * len(y) and np.median(-negative) > high / 3
+        are_few = _MOST_CODES < len(negative) < _MANY_TINY * len(y)
+        have_wrong_sign = are_few and np.quantile(-negative, 0.25) > high / 3
         if not (are_codes or have_wrong_sign):
             return none  # the values are signed by nature
     if np.mean(y[~tiny] < high / 5) > _MOST_LOW:  # then the values run down to 0 by nature
