@@ -181,7 +181,7 @@ class SpatialModel(ABC):
 
     def _check_no_interval(self, interval: float | None) -> None:
         if interval is not None:
-            raise GeoKNNError("Only GeoKNNRegressor takes an {}.", Option("interval"))
+            raise GeoKNNError("A label has a probability, and no {}.", Option("interval"))
 
     def _score(self, metric: str, X: Places, y: np.ndarray, sample_weight: Any) -> float:
         """One of scikit-learn's metrics, over the rows that have a target and get an estimate."""

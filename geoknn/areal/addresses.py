@@ -14,7 +14,7 @@ from geoknn.areal.pieces import Pieces
 from geoknn.areal.support import Support
 from geoknn.arrays import Floats, Integers
 from geoknn.columns import find_column, has_column
-from geoknn.errors import Column, GeoKNNError, Option
+from geoknn.errors import Column, GeoKNNError, Option, notify
 from geoknn.features.attributes import Attribute, infer_attributes
 from geoknn.features.groups import first_rows
 from geoknn.geometry.antimeridian import wrap
@@ -34,6 +34,8 @@ class Addresses:
     Polygons among the `places` become `pieces`, and each piece some points of the support.
     """
 
+    are_cells = False  # of a raster
+
     def __init__(
         self,
         areas: Areas,
@@ -49,6 +51,11 @@ class Addresses:
         self._weight_column = weights if isinstance(weights, str) else None
         if self._weight_column is not None:
             weights = columns_of(places, [weights], "support")[weights]
+        if weights is not None:
+            notify(
+                "Support places with no weight, taken as empty: {count}.",
+                pd.isna(np.asarray(weights)).sum(),
+            )
         self._weights = as_weights(weights, at.size, Option("support_weight"), relative=False)
         self._all = Support(
             areas.locate(at.lon, at.lat), at.lon.copy(), at.lat.copy(), self._weights
@@ -120,6 +127,12 @@ class Addresses:
             own = as_values(column, at.size, Column(name), fitting=False)
             refuse_rows(own < 0, Column(name), "is negative", "Weights must be 0 or more.")
             return np.nan_to_num(own)
+        if self.are_cells:
+            message = (
+                "A raster does not say what share of a cell one point has. "
+                "Give all the addresses as {}, or estimate for polygons."
+            )
+            raise GeoKNNError(message, Option("support"))
         index, weights = self._weights_by_site
         nearest = index.mean(at, weights, _NEAREST)[:, 0]
         if self.pieces is None:

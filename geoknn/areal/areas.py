@@ -108,6 +108,10 @@ class PolygonAreas:
         border, area = self._border
         return _nearest_row(border, area, Positions(lon, lat), self.max_distance)
 
+    def reach(self) -> np.ndarray:
+        """Polygons that cover every place that belongs to an area."""
+        return self.shapes
+
     def footprint(self) -> Footprint:
         """The polygons, and a point in each."""
         return Footprint(self.centres.lon, self.centres.lat, self.shapes)
@@ -172,6 +176,14 @@ class PointAreas:
     def near(self, lon: Floats, lat: Floats) -> Integers:
         """All -1: a place that belongs to no area is already too far."""
         return np.full(len(lon), -1)
+
+    def reach(self) -> np.ndarray:
+        """Polygons that cover every place that belongs to an area."""
+        _, lon, lat, _ = self.centres.take(self._rows)
+        up = min(self.max_distance / METRES_PER_DEGREE, 180)
+        south, north = (lat - up).clip(-90), (lat + up).clip(max=90)
+        across = (up / np.cos(np.radians(np.maximum(-south, north)))).clip(max=180)
+        return shapely.box(lon - across, south, lon + across, north)
 
     def footprint(self) -> Footprint:
         """The points."""

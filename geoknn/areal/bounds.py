@@ -18,10 +18,11 @@ BoundsOption: TypeAlias = Literal["auto"] | tuple[float | None, float | None] | 
 # districts do, but only attributes can tell them apart.
 _MARGIN = 0.05
 _MARGIN_WITH_ATTRIBUTES = 5.0
+_LEAST_SHARE = 0.8  # of the lowest figure, below which a wide range must not take its margin
 
 _SHARE_WORD = re.compile(
     "%|pct.*|.*pct|perc|percent.*|pourcent.*|porcent.*|prozent.*|procent.*|shares?|.*anteil|aandeel"
-    "|prop|proportion|frac|fraction|part|taux|rate|turnout|prevalence|probability"
+    "|prop|proportion|frac|fraction|part|turnout|probability"
 )
 _NEGLIGIBLE = 1e-3  # of the people
 
@@ -43,12 +44,16 @@ def ceiling_of(values: Floats) -> float:
     return np.inf if least < 0 or most > 100 else 1 if most <= 1 else 100
 
 
-def is_share(name: str, values: Floats) -> bool:
+def is_share(name: str, values: Floats, multiplier: float | None, attributes: bool) -> bool:
     """Whether there is evidence that the values cannot pass their `ceiling_of`."""
     ceiling = ceiling_of(values)
+    if multiplier is not None:  # a count over a population
+        return ceiling == multiplier
     words = re.findall(r"%|[a-zà-ÿ]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    is_named = any(map(_SHARE_WORD.fullmatch, words)) or (ceiling == 1 and "per" in words)
-    return bool(np.isfinite(ceiling) and (is_named or np.nanmax(values) == ceiling))
+    is_named = any(map(_SHARE_WORD.fullmatch, words)) or (ceiling == 1 and "rate" in words)
+    # One rounded floor area may well be 100, and with attributes a wrong cap would cost much.
+    reach_it = np.count_nonzero(values == ceiling) > (ceiling == 100 and attributes)
+    return bool(np.isfinite(ceiling) and (is_named or reach_it))
 
 
 def refuse_if_past_ceiling(name: str, values: Floats, estimates: Floats, weights: Floats) -> None:
@@ -65,18 +70,25 @@ def refuse_if_past_ceiling(name: str, values: Floats, estimates: Floats, weights
 
 
 def bounds_for(
-    name: str, values: Floats, option: BoundsOption, is_count: bool, attributes: bool
+    values: Floats,
+    option: BoundsOption,
+    is_count: bool,
+    capped: bool,
+    attributes: bool,
+    is_rough: bool = False,
 ) -> Bounds:
     """The bounds for areas' values, which are NaN where they are not observed.
 
-    `attributes` is whether the surface uses any.
+    `capped` is whether they are shares, and `attributes` whether the surface uses any.
+    Figures of which `is_rough` holds show no trend that would run on far below the lowest.
     """
     least, most = float(np.nanmin(values)), float(np.nanmax(values))
     if isinstance(option, str):
         margin = (most - least) * (_MARGIN_WITH_ATTRIBUTES if attributes else _MARGIN)
         low, high = least - margin, most + margin
-        low = max(low, 0) if least >= 0 else low
-        if not is_count and is_share(name, values):
+        if least >= 0:
+            low = max(low, _LEAST_SHARE * least if is_rough and not attributes else 0)
+        if capped:
             high = min(high, ceiling_of(values))
         if attributes:  # only the outer third of so wide a margin levels off
             least, most = (least + 2 * low) / 3, (most + 2 * high) / 3
@@ -89,6 +101,14 @@ def bounds_for(
             (values < low) | (values > high), "The value", fault, "Correct it, or the bounds."
         )
     return Bounds(least, most, least - low, high - most)
+
+
+def limits_of(values: Floats, option: BoundsOption, capped: bool) -> tuple[float, float]:
+    """What no true value can pass, however far outside the published range it is."""
+    if isinstance(option, str):
+        return 0 if np.nanmin(values) >= 0 else -np.inf, ceiling_of(values) if capped else np.inf
+    low, high = (None, None) if option is None else option
+    return -np.inf if low is None else low, np.inf if high is None else high
 
 
 def _is_number(end: Any) -> bool:

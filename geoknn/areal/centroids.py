@@ -7,12 +7,17 @@ import pandas as pd
 
 from geoknn.arrays import Floats, Integers
 from geoknn.errors import withheld_notices
-from geoknn.features.target import Bounds
+from geoknn.features.target import Bounds, TargetScale
 from geoknn.neighbors.positions import Positions
 
 
 class CentroidSurface:
     """A population-weighted mean of the nearest centres. `table` holds the areas' attributes."""
+
+    keeps_means = False
+    uses_density = False
+    explained_within = 0.0
+    scale = TargetScale()
 
     def __init__(
         self,
@@ -30,7 +35,7 @@ class CentroidSurface:
         self.table = table
         self._bounds = bounds
         self.highest = bounds.high + bounds.above
-        self.uses_density = False
+        self.unexplained = values
         observed = np.isfinite(values)
         # A published figure is no typo, however far it is from its neighbours'.
         model = GeoKNNRegressor(

@@ -27,6 +27,7 @@ from geoknn.validation import taking_options_of
 _ENOUGH_AREAS = 4000
 _MOST_GROUPINGS = 4
 _NEGLIGIBLE = 0.03  # about as much as the error changes from one grouping to another
+_CLEAR_GAIN = 0.08  # the trial flatters, so a smaller gain may be a loss on the real areas
 
 
 @taking_options_of(AreaModel)
@@ -37,6 +38,9 @@ def check_smoothing(
     *,
     population: str | None = None,
     per: str | None = None,
+    multiplier: float = 1,
+    margin: Names | None = None,
+    interval: float | None = None,
     support: Places | str | Path | None = None,
     support_weight: Any = None,
     area_columns: Names | None = None,
@@ -58,15 +62,17 @@ def check_smoothing(
         The column that says how many people each figure describes.
     per : str, optional
         A column to divide the values by, which is then the population.
+    multiplier : float, default 1
+        Multiplies the values, as 100000 does for a rate per 100,000.
     support : GeoDataFrame, GeoSeries, DataFrame, array-like or path, optional
         Where people live: addresses, polygons, or a raster's path. Means are kept over these.
     support_weight : str or array-like, optional
         A weight for each support place, or the name of that column.
-    area_columns : str or list of str, optional
-        Ignored, as they change no estimate.
+    area_columns, margin, interval : optional
+        Ignored, as they play no part in the trial.
     n_neighbors, kind, method, attributes, bounds, max_distance, fill, shrink, density : optional
         As for `smooth`.
-    coordinates, crs, n_jobs : optional
+    neighborhood, coordinates, crs, n_jobs : optional
         As for `smooth`.
 
     Returns
@@ -87,11 +93,11 @@ def check_smoothing(
     >>> table["method"].tolist()
     ['raw', 'areal', 'centroids']
     >>> print(table.attrs["verdict"])
-    Smoothing helps for age: its error is ...% lower than the raw value's ...
+    Smoothing helps for age, though usually by less than in this trial on merged areas: ...
     """
     model = AreaModel(**options)
-    values, people = read_figures(areas, value, population, per, model.kind)
-    inputs = {"sample_weight": people, "support": support, "support_weight": support_weight}
+    values, inputs = read_figures(areas, value, population, per, model.kind, multiplier)
+    inputs |= {"support": support, "support_weight": support_weight}
     tables = []
     notices: Tally = Counter()
     for _, y in values.items():
@@ -155,7 +161,7 @@ def _gap_over(model: AreaModel, at: Places | None) -> float:
         return np.nan
     points = model._positions(at)
     addresses = model._figures.addresses
-    area, _, estimate, _ = model._figures.at_points(points, at)
+    area, _, estimate, *_ = model._figures.at_points(points, at)
     weights = addresses.weights_at(points, at) if addresses else np.ones(points.size)
     support = Support(area, points.lon, points.lat, weights).take(area >= 0)
     return _largest_gap(model, support, estimate[area >= 0, 0])
@@ -173,15 +179,17 @@ def _largest_gap(model: AreaModel, support: Support, estimates: Floats) -> float
 def _verdict(table: pd.DataFrame) -> str:
     raw, own = table.iloc[0], table.iloc[1]
     change = own["vs_raw"] - 1
-    if abs(change) < _NEGLIGIBLE:
-        effect, error = "makes little difference", "about"
-    elif change < 0:
-        effect, error = "helps", f"{-change:.0%} lower than"
+    name = own["value"]
+    if change < -_CLEAR_GAIN:
+        claim = f"helps for {name}, though usually by less than in this trial on merged areas"
+    elif change > _NEGLIGIBLE:
+        claim = f"does harm for {name} in this trial on merged areas"
     else:
-        effect, error = "does harm", f"{change:.0%} higher than"
+        claim = f"makes little difference for {name} in this trial, which is too close to call"
+    error = f"{abs(change):.0%} {'lower' if change < 0 else 'higher'} than"
     verdict = (
-        f"Smoothing {effect} for {own['value']}: its error is {error} the raw value's "
-        f"({_rounded(own['rmse'])} against {_rounded(raw['rmse'])})."
+        f"Smoothing {claim}: its error is {'about' if abs(change) < _NEGLIGIBLE else error} the "
+        f"raw value's ({_rounded(own['rmse'])} against {_rounded(raw['rmse'])})."
     )
     best = table.iloc[1 + table["vs_raw"][1:].argmin()]
     if best["vs_raw"] < own["vs_raw"] - _NEGLIGIBLE:

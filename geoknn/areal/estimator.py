@@ -31,6 +31,9 @@ class AreaSmoother(AreaModel, RegressorMixin, BaseEstimator):
     density : bool, default True
         Whether how densely the support's people live may shape the estimate, if the figures show
         that it matters.
+    neighborhood : float or "auto", default "auto"
+        The radius in metres of the circle around a point that its interval is for. "auto" gives a
+        tenth of the median area.
     coordinates : "auto" or (str, str), default "auto"
         The east and north columns, in whichever of the tables have them.
     crs : pyproj.CRS or its input, optional
@@ -44,6 +47,8 @@ class AreaSmoother(AreaModel, RegressorMixin, BaseEstimator):
         What "auto" came to.
     max_distance_ : float
         The same, in metres.
+    neighborhood_ : float
+        The same, in metres; NaN if the areas are points.
     attributes_ : list
         The attributes that told something.
     uses_density_ : list of bool

@@ -5,6 +5,7 @@ area's shares add up to it. Arrays here have a column for each of V figures.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from geoknn.areal.areas import Areas, PolygonAreas
 from geoknn.areal.centroids import CentroidSurface
 from geoknn.areal.overlay import Overlaps, Zones
 from geoknn.areal.pycnophylactic import PycnophylacticSurface
-from geoknn.areal.shrinkage import shrunk
+from geoknn.areal.shrinkage import are_rare_events, shrunk, shrunk_events
 from geoknn.areal.support import spread_over
 from geoknn.areal.zones import People, ZoneReader
 from geoknn.arrays import Floats, Integers, ratio, sums_by
@@ -34,6 +35,7 @@ _ZONES_AT_ONCE = 16_384
 _MOST_PAIRS = 5e7  # of zones and areas at a time, should every zone cover every area
 _EXCESS = 1.25  # times the support's weight, past which places cannot be the support's own
 _FEW_PLACES = 20
+_SAMPLE_SHARE = 0.005  # of an area known only as a point, that one sample of a zone stands for
 
 AreaSurface = PycnophylacticSurface | CentroidSurface
 
@@ -45,6 +47,20 @@ class Prediction(NamedTuple):
     raw: Floats  # (n, V), as are the next two
     estimate: Floats
     status: np.ndarray  # positions in STATUSES
+    deviation: Floats  # of the estimate's error; with no columns unless it was asked for
+
+
+class ZoneValues(NamedTuple):
+    """What a kind of figure makes of some zones."""
+
+    parts: Overlaps  # of the areas' surfaces
+    raw: Floats
+    estimate: Floats
+    people: People  # behind the estimate
+    sizes: Floats  # (areas,): what each whole area counts for
+
+
+ZoneDeviations = Callable[[People, Floats], Floats]
 
 
 class Figures(ABC):
@@ -56,6 +72,9 @@ class Figures(ABC):
     targets : (areas, V), the means for the surfaces to keep; NaN if an area has none.
     choropleth : (areas, V), the published values in the surfaces' `unit`.
     observed : (areas, V), whether the places in an area rest on a figure of its own.
+    standard_errors : (areas, V), of the `targets`.
+    events_per_unit : (areas,), if the values are counts per `multiplier` people: the count that a
+        value of 1 stands for. `are_events` (V,) says which of those counts are small.
     weights : (areas,), how hard each area pulls.
     support : the places over which means are kept: the addresses, or else points in each area.
     """
@@ -74,15 +93,20 @@ class Figures(ABC):
         population: Floats | None,
         fill: bool,
         shrink: bool,
+        standard_errors: Floats,
+        multiplier: float | None,
     ) -> None:
         self.areas = areas
         self.addresses = addresses
         self.population = population
-        self.names = list(values)
         self.fill = fill
         self.size = len(areas.placed)
         self.support = addresses.support if addresses else areas.points
         self.weights = np.ones(self.size) if population is None else population
+        self.standard_errors = standard_errors
+        self.multiplier = multiplier
+        self.events_per_unit = None if multiplier is None else self.weights / multiplier
+        self.are_events = np.zeros(len(values), dtype=bool)
         self._prepare(values, shrink)
         self.observed = np.isfinite(self._pooled(self.targets.T, self.weights))
         self._statuses = np.where(self.observed, INSIDE, FILLED).astype(np.int8)
@@ -132,16 +156,19 @@ class Figures(ABC):
             table = columns_of(places, own, "places to estimate").iloc[reached] if own else None
         estimate = np.full(raw.shape, np.nan)
         estimate[reached] = self.evaluate(at.take(reached), near[reached], table)
-        return Prediction(area, raw, self._unless_unfilled(estimate, status), status)
+        return Prediction(area, raw, self._unless_unfilled(estimate, status), status, raw[:, :0])
 
     def at_points(self, at: Positions, places: Places) -> Prediction:
         """Each point's estimate."""
         return self.surface_at(at, places)
 
-    def over_zones(self, zones: np.ndarray) -> Prediction:
+    def over_zones(self, zones: np.ndarray, deviations: ZoneDeviations | None) -> Prediction:
         """Results for valid WGS84 polygons. One that meets no area is read as a point inside it."""
         step = int(np.clip(_MOST_PAIRS / self.size, 256, _ZONES_AT_ONCE))
-        blocks = [self._over_block(Zones(zones[i : i + step])) for i in range(0, len(zones), step)]
+        blocks = [
+            self._over_block(Zones(zones[i : i + step]), deviations)
+            for i in range(0, len(zones), step)
+        ]
         return Prediction(*map(np.concatenate, zip(*blocks, strict=True)))
 
     @abstractmethod
@@ -149,21 +176,24 @@ class Figures(ABC):
         """Set `raw`, `targets` and `choropleth`."""
 
     @abstractmethod
-    def _zone_values(self, zones: Zones) -> tuple[Overlaps, Floats, Floats]:
-        """The areas' overlaps with the zones, and each zone's raw value and its estimate."""
+    def _zone_values(self, zones: Zones) -> ZoneValues:
+        """Each zone's raw value and its estimate."""
 
     @cached_property
     def _reader(self) -> ZoneReader:
         is_count = isinstance(self, Counts)
-        keeps_means = is_count or isinstance(self.surfaces[0], PycnophylacticSurface)
+        keeps_means = is_count or self.surfaces[0].keeps_means
         targets = self.targets if keeps_means else np.full(self.targets.shape, np.nan)
         at_support = partial(getattr, self, "at_support")
         return ZoneReader(self.areas, self.addresses, self.evaluate, at_support, targets, is_count)
 
-    def _over_block(self, zones: Zones) -> Prediction:
-        parts, raw, estimate = self._zone_values(zones)
+    def _over_block(self, zones: Zones, deviations: ZoneDeviations | None) -> Prediction:
+        parts, raw, estimate, people, sizes = self._zone_values(zones)
+        deviation = raw[:, :0]
+        if deviations is not None:
+            deviation = deviations(people._replace(means=self._filled_means(people)), sizes)
         area = np.full(parts.zones, -1)
-        largest_last = np.argsort(self._by_size(parts).amount, kind="stable")
+        largest_last = np.argsort(parts.weighted(self._surfaces).amount, kind="stable")
         area[parts.zone[largest_last]] = parts.item[largest_last]
         status = np.where(parts.sums(self.observed[parts.item] * 1.0) > 0, INSIDE, FILLED)
         if len(rows := np.flatnonzero(area < 0)):
@@ -173,13 +203,14 @@ class Figures(ABC):
                 estimate[rows] = np.where(
                     np.isnan(estimate[rows]), centres.estimate, estimate[rows]
                 )
-        return Prediction(area, raw, self._unless_unfilled(estimate, status), status)
+        return Prediction(area, raw, self._unless_unfilled(estimate, status), status, deviation)
 
-    def _by_size(self, parts: Overlaps) -> Overlaps:
-        """Overlaps whose amounts can be compared between areas."""
+    @property
+    def _surfaces(self) -> Floats:
+        """The areas' sizes, by which their overlaps with a zone can be compared."""
         if isinstance(self.areas, PolygonAreas):
-            return parts.weighted(self.areas.uncovered.square_metres)
-        return parts
+            return self.areas.uncovered.square_metres
+        return np.ones(self.size)
 
     def _filled_means(self, people: People) -> Floats:
         """The people's mean estimates, less those in areas that are not to be filled."""
@@ -208,27 +239,41 @@ class Averages(Figures):
 
     def _prepare(self, values: dict[str, Floats], shrink: bool) -> None:
         self.raw = self.choropleth = self._pooled(values.values(), self.weights)
-        targets = [self._usable(*figure) for figure in values.items()]
-        if shrink:
-            targets = [shrunk(self.areas.centres, rates, self.weights) for rates in targets]
-        self.targets = np.column_stack(targets)
+        self.targets = np.column_stack([self._usable(*figure) for figure in values.items()])
+        for i, rates in enumerate(self.targets.T):
+            per_unit, multiplier = self.events_per_unit, self.multiplier or 1
+            self.are_events[i] = per_unit is not None and are_rare_events(rates * per_unit)
+            if shrink:
+                method = shrunk_events if self.are_events[i] else shrunk
+                found = multiplier * np.array(
+                    method(self.areas.centres, rates / multiplier, self.weights)
+                )
+                self.targets[:, i] = found[0]
+                self.standard_errors[:, i] = np.maximum(self.standard_errors[:, i], found[1])
 
-    def _zone_values(self, zones: Zones) -> tuple[Overlaps, Floats, Floats]:
+    def _zone_values(self, zones: Zones) -> ZoneValues:
         on_surface = self._on_surface(zones)
         parts = on_surface.shares
         # Ever better means: over the surface, and over the people.
-        options = [on_surface._replace(shares=self._by_size(parts))]
-        if (people := self._people(zones, on_surface)) is not None:
-            options.append(people)
-        raw, estimate = np.full((2, parts.zones, self.raw.shape[1]), np.nan)
-        for each in options:
-            for known, values in (
-                (raw, self.raw[each.shares.item]),
-                (estimate, self._filled_means(each)),
-            ):
-                better = each.shares.means(values)
-                np.copyto(known, better, where=~np.isnan(better))
-        return parts, raw, self._sharpened(zones, parts, estimate)
+        people, sizes = on_surface, self._surfaces
+        raw, estimate = self._means(people, sizes)
+        if (placed := self._people(zones, on_surface)) is not None:
+            counts = self.extents if self.population is None else self.population
+            better = self._means(placed, counts)
+            raw, estimate = np.where(np.isnan(better), (raw, estimate), better)
+            # For its uncertainty, a zone with nobody in it is as any part of its areas.
+            is_empty = np.isnan(better[1]).all(axis=1)
+            people = placed.take(~is_empty[placed.shares.zone])
+            people = people.followed_by(on_surface.take(is_empty[parts.zone]))
+            sizes = counts.clip(1e-9 * counts.max())
+        return ZoneValues(parts, raw, self._sharpened(zones, parts, estimate), people, sizes)
+
+    def _means(self, people: People, sizes: Floats) -> Floats:
+        """Each zone's raw value and its estimate, as (2, zones, V)."""
+        weights = people.shares.weighted(sizes)
+        return np.array(
+            [weights.means(each) for each in (self.raw[weights.item], self._filled_means(people))]
+        )
 
     def _on_surface(self, zones: Zones) -> People:
         if isinstance(self.areas, PolygonAreas):
@@ -236,11 +281,11 @@ class Averages(Figures):
         # Points have no outlines, so the zones are sampled instead.
         points = spread_over(edges_of(zones.shapes))
         found = self.surface_at(points.positions)
-        pairs = Overlaps(len(zones.shapes), points.area, found.area, points.weight)
+        pairs = Overlaps(len(zones.shapes), points.area, found.area, points.weight * _SAMPLE_SHARE)
         return People(pairs, found.estimate).take(found.area >= 0)
 
     def _people(self, zones: Zones, on_surface: People) -> People | None:
-        """How many of each area's people are in each zone, if anything says."""
+        """The share of each area's people that is in each zone, if anything says."""
         people = on_surface if isinstance(self.areas, PolygonAreas) else None
         if self.addresses is not None:
             placed = self._reader.in_support(zones)
@@ -249,10 +294,7 @@ class Averages(Figures):
                     people.take(self._reader.totals[people.shares.item] == 0)
                 )
             people = placed
-        if people is None:
-            return None
-        counts = self.extents if self.population is None else self.population
-        return people._replace(shares=people.shares.weighted(counts))
+        return people
 
     def _sharpened(self, zones: Zones, parts: Overlaps, estimate: Floats) -> Floats:
         """With no support, a zone that is smaller than a cell of the grid is read at its middle."""
@@ -270,14 +312,20 @@ class Counts(Figures):
 
     def at_points(self, at: Positions, places: Places) -> Prediction:
         """Each point's share: that of a support place with the same weight, there."""
+        if not at.size:
+            return self.surface_at(at)
         if self.addresses is None:
             message = "For points' shares of a count, pass all addresses as {}. Polygons need none."
             raise GeoKNNError(message, Option("support"))
         found = self.surface_at(at, places)
         weights = self.addresses.weights_at(at, places)
         inside = found.area >= 0
-        if inside.sum() > _FEW_PLACES:
-            refuse_excess(weights[inside].sum(), self.extents[np.unique(found.area[inside])].sum())
+        area = found.area[inside]
+        # A few clients may share an address, but not a whole polygon's share.
+        fewest = _FEW_PLACES if self.addresses.pieces is None else 1
+        judged = (np.bincount(area, minlength=self.size) > fewest) & (self.extents > 0)
+        asked = sums_by(area, weights[inside], self.size)
+        refuse_excess((asked[judged] / self.extents[judged]).max(initial=0), 1)
         factors = np.where(inside[:, None], self._factors[found.area], np.nan)
         return found._replace(estimate=found.estimate * factors * weights[:, None])
 
@@ -293,6 +341,7 @@ class Counts(Figures):
         self.raw = self._pooled(values.values(), None)
         self.targets = np.column_stack([self._densities(*figure) for figure in values.items()])
         self.choropleth = self.targets
+        self.standard_errors = np.nan_to_num(ratio(self.standard_errors, self.extents[:, None]))
 
     def _densities(self, name: str, values: Floats) -> Floats:
         totals = self._usable(name, values)
@@ -311,31 +360,35 @@ class Counts(Figures):
         sums = np.column_stack([self.support.totals(self.size, each) for each in self.at_support.T])
         return np.where(self.observed, np.nan_to_num(ratio(self.raw, sums)), 1.0)
 
-    def _zone_values(self, zones: Zones) -> tuple[Overlaps, Floats, Floats]:
+    def _zone_values(self, zones: Zones) -> ZoneValues:
         if self.addresses is None:
             people = self._reader.on_surface(zones)
             parts = people.shares
             estimate = parts.weighted(self.extents).sums(self._filled_means(people))
-            return parts, parts.sums(self.raw[parts.item]), estimate
+            return ZoneValues(
+                parts, parts.sums(self.raw[parts.item]), estimate, people, self.extents
+            )
         parts = self.areas.overlaps(zones)
         people = self._reader.in_support(zones)
         weights = people.shares.weighted(self.extents)
         placed = weights.sums(self._filled_means(people))
         if not isinstance(self.areas, PolygonAreas):
             nothing = parts.sums(np.zeros((len(parts.item), self.raw.shape[1])))
-            return parts, weights.sums(self.targets[weights.item]), np.fmax(placed, nothing)
+            raw = weights.sums(self.targets[weights.item])
+            return ZoneValues(parts, raw, np.fmax(placed, nothing), people, self.extents)
         # A total with no address to go to still belongs to the zones that cover its area.
         unplaced = parts.sums(
             np.where(self.extents[:, None] == 0, np.nan_to_num(self.raw), 0)[parts.item]
         )
-        return parts, parts.sums(self.raw[parts.item]), np.nan_to_num(placed) + unplaced
+        estimate = np.nan_to_num(placed) + unplaced
+        return ZoneValues(parts, parts.sums(self.raw[parts.item]), estimate, people, self.extents)
 
 
 def refuse_excess(asked: float, held: float) -> None:
     """Refuse shares for places that together outweigh the support, and would multiply a total."""
     if asked > _EXCESS * held:
         message = (
-            "The places would get {:.3g} times the areas' totals, since {} holds fewer. "
+            "The places would get {:.3g} times their areas' totals, since {} holds fewer. "
             "Give it all the addresses, and not a sample."
         )
         raise GeoKNNError(message, asked / held if held else np.inf, Option("support"))

@@ -84,8 +84,9 @@ class AreaKriging:
         precisions = weights[:, own]
         return Contrasts(groups, weights / precisions[..., None] ** 0.5, -np.log(precisions).sum(1))
 
-    def trend(self, values: Floats) -> Floats:
-        """The trend at each of the mesh's nodes."""
+    def trend(self, values: Floats, errors: Floats | None = None) -> Floats:
+        """The trend at each of the mesh's nodes. `errors` are added to the areas' nuggets."""
+        errors = np.zeros(len(values)) if errors is None else errors
         mesh = self._mesh
         nodes = self._mesh.nodes
         groups = self._groups
@@ -97,7 +98,9 @@ class AreaKriging:
 
         def solve(block: slice) -> None:
             group = groups[block]
-            dual = _solve(self._distances(group), nugget[block] * noise[group], values[group])
+            dual = _solve(
+                self._distances(group), nugget[block] * noise[group] + errors[group], values[group]
+            )
             weights[block] = -dual[:, :-1] / mesh.width
             means[block] = dual[:, -1]
 

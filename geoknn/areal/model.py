@@ -17,12 +17,23 @@ from geoknn.areal.bounds import (
     bounds_for,
     ceiling_of,
     check_bounds,
+    is_share,
+    limits_of,
     refuse_if_past_ceiling,
 )
 from geoknn.areal.centroids import CentroidSurface
-from geoknn.areal.figures import STATUSES, AreaSurface, Averages, Counts, Prediction, refuse_excess
+from geoknn.areal.figures import (
+    OUTSIDE,
+    STATUSES,
+    AreaSurface,
+    Averages,
+    Counts,
+    Prediction,
+    refuse_excess,
+)
 from geoknn.areal.mesh import Mesh
 from geoknn.areal.pycnophylactic import PycnophylacticSurface
+from geoknn.areal.uncertainty import Uncertainty
 from geoknn.arrays import Floats, Integers
 from geoknn.base import (
     Band,
@@ -54,9 +65,13 @@ from geoknn.validation import (
     check_choice,
     check_count,
     check_limit,
+    check_number,
+    check_share,
+    refuse_rows,
 )
 
 _MOST_NEIGHBORS = 500  # more would blend several areas into one
+_MARGIN_DEVIATIONS = 1.645  # in a 90% margin of error, as the US census defines it
 
 
 @dataclass(eq=False, repr=False)
@@ -73,6 +88,7 @@ class AreaModel(SpatialModel):
     fill: bool = True
     shrink: bool = False
     density: bool = True
+    neighborhood: float | Literal["auto"] = "auto"
     coordinates: Coordinates = "auto"
     crs: Any = None
     n_jobs: int | None = -1
@@ -85,6 +101,8 @@ class AreaModel(SpatialModel):
             check_count("n_neighbors", self.n_neighbors, most=_MOST_NEIGHBORS)
         if self.max_distance != "auto":
             check_limit("max_distance", self.max_distance, "metres, auto or none")
+        if self.neighborhood != "auto":
+            check_number("neighborhood", self.neighborhood, "auto, or metres above 0", 1e-3, 2e7)
         if self.kind == "count" and self.shrink:
             message = "{} is for rates, and would change the totals of {}."
             raise GeoKNNError(message, Option("shrink"), Option("kind", "count"))
@@ -100,6 +118,8 @@ class AreaModel(SpatialModel):
         support: Places | str | Path | None = None,
         support_weight: Any = None,
         area_columns: pd.DataFrame | None = None,
+        margin: Any = None,
+        multiplier: float | None = None,
     ) -> Self:
         """Fit a surface to each of the areas' figures.
 
@@ -118,6 +138,11 @@ class AreaModel(SpatialModel):
         area_columns : DataFrame, optional
             A row for each area, which `predict_frame` copies to the places in it. A name that a
             result has gets the prefix ``area_``.
+        margin : array-like of y's shape, optional
+            Each figure's published 90% margin of error.
+        multiplier : float, optional
+            Says that y is a count for every so many of `sample_weight`: 100000 for a rate per
+            100,000. A small count's chance variation then enters `shrink` and the intervals.
 
         Returns
         -------
@@ -138,7 +163,14 @@ class AreaModel(SpatialModel):
         if not values:
             raise GeoKNNError("y has no columns. Give at least one figure for each area.")
         self._area_columns = _copied_to_places(area_columns, len(areas))
-        population = None if sample_weight is None else as_weights(sample_weight, len(areas))
+        population = None
+        if sample_weight is not None:
+            population = as_weights(sample_weight, len(areas), relative=multiplier is None)
+        if multiplier is not None:
+            check_number("multiplier", multiplier, "a number above 0", 1e-12, 1e12)
+            if population is None or self.kind == "count":
+                raise GeoKNNError("{} is for a rate, with its population.", Option("multiplier"))
+        errors = _standard_errors(margin, (len(areas), len(values)))
         # Some table must have the `coordinates` columns. If neither of these two does, the places
         # to estimate must, so that a misspelt name is never passed over.
         self._auto_as_fallback = True
@@ -151,11 +183,25 @@ class AreaModel(SpatialModel):
         self._auto_as_fallback = any(has_column(t, n) for t in (areas, support) for n in named)
 
         kind = Counts if self.kind == "count" else Averages
-        self._figures = kind(self._areas, addresses, values, population, self.fill, self.shrink)
+        self._figures = kind(
+            self._areas, addresses, values, population, self.fill, self.shrink, errors, multiplier
+        )
         figures = self._figures
+        targets = zip(values, figures.targets.T, strict=True)
+        self._capped = [
+            kind is Averages and is_share(*each, multiplier, bool(as_list(self.attributes)))
+            for each in targets
+        ]
         figures.surfaces = self._fit_areal() if is_areal else self._fit_centroids(areas)
         for column, name in enumerate(values):
             self._review(name, column)
+        limits = [
+            limits_of(y, self.bounds, c)
+            for y, c in zip(figures.targets.T, self._capped, strict=True)
+        ]
+        radius = None if isinstance(self.neighborhood, str) else self.neighborhood
+        self._uncertainty = Uncertainty(figures, limits, radius)
+        self.neighborhood_ = self._uncertainty.radius
         self._options_at_fit = self._options()
         self.published_ = pd.DataFrame(values)
         self.choropleth_ = figures.choropleth
@@ -199,8 +245,8 @@ class AreaModel(SpatialModel):
         ----------
         X : GeoDataFrame, GeoSeries, DataFrame or array-like
             Points, or polygons, each of which gets its mean, or its sum for counts.
-        interval : None
-            Area estimates have no interval.
+        interval : float, optional
+            Add `low` and `high`, as `predict_interval` gives them for this level.
 
         Returns
         -------
@@ -218,8 +264,12 @@ class AreaModel(SpatialModel):
             raw  estimate  status
         0  20.0      15.0  inside
         """
-        self._check_no_interval(interval)
-        prediction = self._predict(X)
+        level = None if interval is None else check_share("interval", interval)
+        prediction = self._predict(X, with_deviation=level is not None)
+        ends = {}
+        if level is not None:
+            found = self._uncertainty.interval(prediction.estimate, prediction.deviation, level)
+            ends = dict(zip(("low", "high"), found, strict=True))
         statuses = pd.Series(STATUSES).array
         columns = {}
         for i, band in enumerate(self.bands_):
@@ -227,10 +277,44 @@ class AreaModel(SpatialModel):
             columns[f"{prefix}raw"] = prediction.raw[:, i]
             columns[f"{prefix}estimate"] = prediction.estimate[:, i]
             columns[f"{prefix}status"] = statuses.take(prediction.status[:, i])
+            columns |= {f"{prefix}{name}": end[:, i] for name, end in ends.items()}
         for name, column in self._area_columns.items():
             free_name = f"area_{name}" if name in columns else name
             columns[free_name] = column.array.take(prediction.area, allow_fill=True)
         return self._results(X, columns)
+
+    @entry_point
+    def predict_interval(self, places: Places, level: float = 0.9) -> Floats:
+        """Give the range that holds the true figure, for a share of places.
+
+        Parameters
+        ----------
+        places : GeoDataFrame, GeoSeries, DataFrame or array-like
+            Polygons, for their mean or sum; or points, for the mean within `neighborhood_` of them.
+        level : float, default 0.9
+            The share to hold.
+
+        Returns
+        -------
+        ndarray of shape (n, 2), or (n, values, 2) if y was a DataFrame
+            The low and high ends. Whole areas have their published figure at both, unless that has
+            a margin of error or was shrunk. The interval is never for one household.
+
+        Examples
+        --------
+        >>> import geopandas as gpd, shapely, geoknn
+        >>> squares = gpd.GeoSeries([shapely.box(x, 0, x + 1, 1) for x in range(3)], crs=4326)
+        >>> smoother = geoknn.AreaSmoother().fit(squares, [10, 20, 30], margin=[0, 3, 0])
+        >>> smoother.predict_interval(squares[:2]).round(1)
+        array([[10., 10.],
+               [17., 23.]])
+        """
+        level = check_share("level", level)
+        prediction = self._predict(places, with_deviation=True)
+        ends = np.stack(
+            self._uncertainty.interval(prediction.estimate, prediction.deviation, level), 2
+        )
+        return ends if self._is_table else ends[:, 0]
 
     @entry_point
     def locate(self, lon: Floats, lat: Floats) -> Integers:
@@ -331,7 +415,7 @@ class AreaModel(SpatialModel):
     def _footprint(self) -> Footprint:
         return self._areas.footprint()
 
-    def _predict(self, places: Places) -> Prediction:
+    def _predict(self, places: Places, with_deviation: bool = False) -> Prediction:
         self._check_fitted()
         figures = self._figures
         if lacking := [name for name in self.attributes_ if not has_column(places, name)]:
@@ -340,12 +424,16 @@ class AreaModel(SpatialModel):
             notify(message, len(places), sample_of(lacking), source)
         shapes = geometries_of(places, self.crs)
         if shapes is None or not (polygon := is_polygon(shapes)).any():
-            prediction = figures.at_points(self._positions(places), places)
+            prediction = self._at_points(places, with_deviation)
         else:
-            prediction = figures.over_zones(repaired(shapes))
+            deviations = self._uncertainty.over_zones if with_deviation else None
+            prediction = figures.over_zones(repaired(shapes), deviations)
+            if with_deviation:  # a zone that meets no area is read as a point
+                unmet = prediction.status == OUTSIDE
+                prediction.deviation[unmet] = self._uncertainty.at_points(prediction)[unmet]
             others = ~polygon & ~(shapes.isna() | shapes.is_empty).to_numpy()
             if others.any():
-                points = figures.at_points(self._positions(places[others]), places[others])
+                points = self._at_points(places[others], with_deviation)
                 for whole, part in zip(prediction, points, strict=True):
                     whole[others] = part
         counts = Counter(dict(zip(STATUSES, np.bincount(prediction.status[:, 0]), strict=False)))
@@ -355,6 +443,14 @@ class AreaModel(SpatialModel):
         if self.kind == "count":
             notify("{count} place(s) lie in no area, and so have no share.", counts["outside"])
         return prediction
+
+    def _at_points(self, places: Places, with_deviation: bool) -> Prediction:
+        found = self._figures.at_points(self._positions(places), places)
+        return (
+            found._replace(deviation=self._uncertainty.at_points(found))
+            if with_deviation
+            else found
+        )
 
     def _positions(self, places: Places) -> Positions:
         named = self.coordinates
@@ -382,7 +478,7 @@ class AreaModel(SpatialModel):
             if weight is not None or names:
                 message = "A raster holds only its people, so leave out {}."
                 raise GeoKNNError(message, Option("attributes" if names else "support_weight"))
-            support = peopled_cells(support, self._areas.footprint().outline(), self.crs)
+            support = peopled_cells(support, self._areas.reach(), self.crs)
             weight = PEOPLE
         shapes, polygons = geometries_of(support, self.crs), None
         if shapes is None or not is_polygon(shapes).any():
@@ -391,6 +487,7 @@ class AreaModel(SpatialModel):
             at = Positions(*lonlat(shapes.mask(is_polygon(shapes))))
             polygons = repaired(shapes)
         addresses = Addresses(self._areas, support, at, polygons, weight, names)
+        addresses.are_cells = is_file
         if not is_file:
             notify("{count} support place(s) lie in no area, and were left out.", addresses.outside)
         return addresses
@@ -427,6 +524,7 @@ class AreaModel(SpatialModel):
         notify(message, surface.uses_density, name, Option("density", False))
         if (
             self.kind == "average"
+            and figures.multiplier is None
             and isinstance(self.bounds, str)
             and surface.highest > ceiling_of(values)
         ):
@@ -440,18 +538,14 @@ class AreaModel(SpatialModel):
         support = addresses.support if addresses else None
         mesh = Mesh(areas, support, figures.population, self.n_neighbors)
         figures.support = figures.support if addresses else mesh.support
-        options = self.bounds, self.kind == "count"
-        return [
-            PycnophylacticSurface(
-                mesh,
-                y,
-                figures.weights,
-                addresses,
-                partial(bounds_for, name, y, *options),
-                self.density,
-            )
-            for name, y in zip(figures.names, figures.targets.T, strict=True)
-        ]
+        surfaces: list[AreaSurface] = []
+        for i, (y, errors) in enumerate(
+            zip(figures.targets.T, figures.standard_errors.T, strict=True)
+        ):
+            bounds = partial(bounds_for, y, self.bounds, self.kind == "count", self._capped[i])
+            given = y, errors, figures.weights, addresses, bounds, self.density
+            surfaces.append(PycnophylacticSurface(mesh, *given))
+        return surfaces
 
     def _fit_centroids(self, areas: Places) -> list[AreaSurface]:
         figures = self._figures
@@ -464,8 +558,8 @@ class AreaModel(SpatialModel):
                 table[name] = addresses.support.typical(len(areas), addresses.table[name])
         centres = self._areas.centres.positions
         surfaces: list[AreaSurface] = []
-        for name, y in zip(figures.names, figures.targets.T, strict=True):
-            bounds = bounds_for(name, y, self.bounds, self.kind == "count", bool(table.shape[1]))
+        for y, capped in zip(figures.targets.T, self._capped, strict=True):
+            bounds = bounds_for(y, self.bounds, self.kind == "count", capped, bool(table.shape[1]))
             surface = CentroidSurface(centres, y, figures.weights, table, bounds, self.n_neighbors)
             surfaces.append(surface)
         return surfaces
@@ -474,18 +568,37 @@ class AreaModel(SpatialModel):
 class RunningShares:
     """`predict_frame` for the batches of one job, whose shares must not multiply a count."""
 
-    def __init__(self, model: AreaModel) -> None:
+    def __init__(self, model: AreaModel, interval: float | None) -> None:
+        self._interval = interval
         self._model = model
         self._shared = 0.0
 
     def __call__(self, batch: pd.DataFrame) -> pd.DataFrame:
-        results = self._model.predict_frame(batch)
+        results = self._model.predict_frame(batch, self._interval)
         shapes = geometries_of(batch)
         if shapes is None or not is_polygon(shapes).any():  # zones may overlap as they please
             _, estimates, statuses = (results.iloc[:, i] for i in range(3))
             self._shared += estimates[statuses == "inside"].sum()
             refuse_excess(self._shared, self._model.published_.iloc[:, 0].sum())
         return results
+
+
+def _standard_errors(margin: Any, shape: tuple[int, int]) -> Floats:
+    """`margin`, checked. A figure with none is taken to be exact."""
+    if margin is None:
+        return np.zeros(shape)
+    margins = as_numbers(pd.DataFrame(margin), Option("margin"))
+    if margins.shape != shape:
+        message = "{} needs a number for each figure of each area: {:,} by {}."
+        raise GeoKNNError(message, Option("margin"), *shape)
+    remedy = "Give its size, or leave it empty."
+    refuse_rows(
+        np.asarray(((margins < 0) | np.isinf(margins)).any(axis=1)),
+        "The margin",
+        "is negative or infinite",
+        remedy,
+    )
+    return np.nan_to_num(margins) / _MARGIN_DEVIATIONS
 
 
 def _copied_to_places(table: pd.DataFrame | None, rows: int) -> pd.DataFrame:

@@ -125,7 +125,7 @@ class Polygons:
         sums = sums.reshape(len(rows), side, side, -1)
         for wider in (uniform_filter(sums, (1, 3, 3, 1)) * 9, sums.sum(axis=(1, 2), keepdims=True)):
             sums = np.where(sums[..., :1] > 0.5, sums, wider)
-        return sums[..., 1:] / sums[..., :1]
+        return (sums[..., 1:] / sums[..., :1]).clip(values.min(axis=0), values.max(axis=0))
 
     @cached_property
     def _level(self) -> "Surface":

@@ -29,16 +29,24 @@ class PycnophylacticSurface:
     """Fitted to `values`, which are NaN for areas that are not observed.
 
     The user's `addresses`, if any, are the first rows of the mesh's support. `bounds` gives the
-    limits, once it is told whether attributes are in use.
+    limits, once it is told whether attributes are in use and whether the figures are rough.
+
+    Attributes
+    ----------
+    unexplained : (areas,), the values on their `scale`, less the covariates' effects.
+    explained_within : the variance of those effects within areas.
     """
+
+    keeps_means = True
 
     def __init__(
         self,
         mesh: Mesh,
         values: Floats,
+        standard_errors: Floats,
         population: Floats,
         addresses: Addresses | None,
-        bounds: Callable[[bool], Bounds],
+        bounds: Callable[[bool, bool], Bounds],
         try_density: bool,
     ) -> None:
         self._index = mesh.index
@@ -46,6 +54,7 @@ class PycnophylacticSurface:
         self._addresses = addresses
         self._effects: list[tuple[Covariate, Floats]] = []  # each with its features' slopes
         self._at_addresses: dict[Any, RowValues] = {}  # each attribute's effect
+        self.explained_within = 0.0
         numbers = None
         if addresses is not None and (addresses.table is not None or try_density):
             numbers = addresses.as_numbers(addresses.table)
@@ -57,22 +66,28 @@ class PycnophylacticSurface:
         names = [covariate.name for covariate, _ in self._effects]
         self.uses_density = DENSITY.name in names
         self.attributes = [name for name in names if name is not DENSITY.name]
-        self._bounds = bounds(bool(self._effects))
-        self.highest = self._bounds.high + self._bounds.above
         kriging = AreaKriging(mesh, np.isfinite(values), population)
         if not self._effects:
-            self._scale, _, _, self._own_variance = choose(kriging.contrasts(), values)
+            self.scale, _, _, self._own_variance = choose(kriging.contrasts(), values)
+        self._bounds = bounds(bool(self._effects), self._own_variance > 0.5)
+        self.highest = self._bounds.high + self._bounds.above
 
-        scaled = self._scale.transform(values)
+        scaled = self.scale.transform(values)
         spread = np.nanmax(scaled) - np.nanmin(scaled) or 1.0
         scaled -= sum(covariate.means @ slopes for covariate, slopes in self._effects)
-        lent = scaled
+        self.unexplained = lent = scaled
         if not self._effects and np.nanmin(values) > 0:  # a figure may be extreme only as a ratio
             logs = np.log(values)
-            lent = self._scale.transform(values * np.exp(lent_values(logs, kriging.nearest) - logs))
+            lent = self.scale.transform(values * np.exp(lent_values(logs, kriging.nearest) - logs))
         lent = lent_values(lent, kriging.nearest)
         start = starting_values(
-            mesh, lent, kriging.trend(lent), kriging.nearest, self._own_variance
+            mesh,
+            lent,
+            kriging.trend(
+                lent, _noise(lent, standard_errors / self.scale.slope(values), kriging.nearest)
+            ),
+            kriging.nearest,
+            self._own_variance,
         )
         # The surface as it stands without offsets, from which to solve for them.
         self._at_sites = mesh.index.sites.means(start)
@@ -108,9 +123,9 @@ class PycnophylacticSurface:
         return predictor
 
     def _response(self, predictor: Floats) -> tuple[Floats, Floats]:
-        values = self._scale.inverse(predictor)
+        values = self.scale.inverse(predictor)
         bounded, slopes = self._bounds.apply(values)
-        return bounded, slopes * self._scale.slope(values)
+        return bounded, slopes * self.scale.slope(values)
 
     def _choose_effects(
         self,
@@ -143,9 +158,21 @@ class PycnophylacticSurface:
             else FOR_A_DOUBTFUL_COVARIATE * (each.between_share < 2 * chance)
             for each in covariates
         ]
-        self._scale, slopes, _, self._own_variance = choose(contrasts, values, features, penalties)
+        self.scale, slopes, _, self._own_variance = choose(contrasts, values, features, penalties)
         self._effects = [(covariates[i], each) for i, each in slopes.items()]
+        total = np.zeros(len(support.area))
         for covariate, each in self._effects:
-            if covariate.name is not DENSITY.name:
-                effect = covariate.effect(numbers[covariate.name].to_numpy(), support.area, each)
-                self._at_addresses[covariate.name] = RowValues(effect)
+            effect = covariate.effect(numbers[covariate.name].to_numpy(), support.area, each)
+            self._at_addresses[covariate.name] = RowValues(effect)
+            total += effect
+        within = total - support.means(mesh.size, total)[support.area]
+        self.explained_within = float(np.average(within**2, weights=support.weight))
+
+
+def _noise(values: Floats, standard_errors: Floats, nearest: Integers) -> Floats:
+    """Each area's sampling variance, over the variance that an area's width of distance adds."""
+    variances = np.nan_to_num(standard_errors) ** 2
+    if not variances.any():
+        return variances
+    per_width = np.nanmean((values[nearest] - values[:, None]) ** 2)
+    return variances / (per_width or 1)

@@ -10,12 +10,12 @@ import pandas as pd
 
 from geoknn.areal.addresses import MISPLACED
 from geoknn.areal.model import AreaModel
-from geoknn.arrays import Floats, ratio
+from geoknn.arrays import ratio
 from geoknn.columns import as_list, find_column, folded
 from geoknn.errors import Column, GeoKNNError, Option, notices_once, sample_of
 from geoknn.geometry.crs import as_crs
 from geoknn.geometry.places import Places
-from geoknn.validation import as_values, as_weights, taking_options_of
+from geoknn.validation import as_values, as_weights, check_number, check_share, taking_options_of
 
 Names = str | Sequence[str]
 
@@ -29,6 +29,9 @@ def smooth(
     *,
     population: str | None = None,
     per: str | None = None,
+    multiplier: float = 1,
+    margin: Names | None = None,
+    interval: float | None = None,
     support: Places | str | Path | None = None,
     support_weight: Any = None,
     area_columns: Names | None = None,
@@ -48,6 +51,12 @@ def smooth(
         The column that says how many people each figure describes.
     per : str, optional
         A column to divide the values by, which is then the population.
+    multiplier : float, default 1
+        Multiplies the values, as 100000 does for a rate per 100,000.
+    margin : str or list of str, optional
+        For each value, the column of its published 90% margins of error.
+    interval : float, optional
+        Add ``<value>_low`` and ``<value>_high``, which hold this share of true means, such as 0.9.
     support : GeoDataFrame, GeoSeries, DataFrame, array-like or path, optional
         Where people live: addresses, polygons, or a raster's path. Means are kept over these.
     support_weight : str or array-like, optional
@@ -75,6 +84,9 @@ def smooth(
     density : bool, default True
         Whether how densely the support's people live may shape the estimate, if the figures show
         that it matters.
+    neighborhood : float or "auto", default "auto"
+        The radius in metres of the circle around a point that its interval is for. "auto" gives a
+        tenth of the median area.
     coordinates : "auto" or (str, str), default "auto"
         The east and north columns, in whichever of the tables have them.
     crs : pyproj.CRS or its input, optional
@@ -104,11 +116,15 @@ def smooth(
     2  3.20  0.5      NaN          51.0    outside
     """
     model = AreaModel(**options)
-    figures = read_figures(areas, value, population, per, model.kind)
+    values, inputs = read_figures(areas, value, population, per, model.kind, multiplier, margin)
+    if interval is not None:
+        check_share("interval", interval)
     table = _as_table(at, in_degrees=model.crs is None or as_crs(model.crs).is_geographic)
     copied = copied_columns(areas, area_columns, taken=table.columns)
-    model.fit(areas, *figures, support=support, support_weight=support_weight, area_columns=copied)
-    new = model.predict_frame(at)
+    model.fit(
+        areas, values, **inputs, support=support, support_weight=support_weight, area_columns=copied
+    )
+    new = model.predict_frame(at, interval)
     refuse_if_none_estimated(model, new)
     if clashes := [name for name in new if name in table]:
         raise GeoKNNError(f"at already has {sample_of(clashes)}. Drop or rename them.")
@@ -119,9 +135,15 @@ def smooth(
 
 
 def read_figures(
-    areas: pd.DataFrame, value: Names, population: str | None, per: str | None, kind: str
-) -> tuple[pd.DataFrame, Floats | None]:
-    """The values, under the names that their results take, and the population if there is one."""
+    areas: pd.DataFrame,
+    value: Names,
+    population: str | None,
+    per: str | None,
+    kind: str,
+    multiplier: float = 1,
+    margin: Names | None = None,
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The values, under the names that their results take, and what else `fit` takes."""
     options = Option("per"), Option("population")
     if not all(isinstance(name, Hashable) for name in (population, per)):
         raise GeoKNNError("{} and {} are names of the areas' columns, not arrays.", *options)
@@ -135,13 +157,25 @@ def read_figures(
         raise GeoKNNError("The areas must be a table. Read a file with geoknn.read first.")
     names = [find_column(areas.columns, name) for name in as_list(value)]
     values = {str(name): as_values(areas[name], len(areas), Column(name)) for name in names}
+    check_number("multiplier", multiplier, "a number above 0", 1e-12, 1e12)
+    table = multiplier * pd.DataFrame(values)
+    inputs: dict[str, Any] = {}
+    if margins := [margin] if isinstance(margin, str) else margin:
+        if len(margins) != len(names):
+            raise GeoKNNError("{} needs one column for each value, in order.", Option("margin"))
+        columns = (find_column(areas.columns, name) for name in margins)
+        found = [as_values(areas[name], len(areas), Column(name)) for name in columns]
+        inputs["margin"] = multiplier * np.column_stack(found)
     if population is None and per is None:
-        return pd.DataFrame(values), None
+        return table, inputs
     column = find_column(areas.columns, population if per is None else per)
     people = as_weights(areas[column], len(areas), Column(column), relative=per is None)
     if per is not None:
-        values = {f"{name}_per_{column}": ratio(count, people) for name, count in values.items()}
-    return pd.DataFrame(values), people
+        table = pd.DataFrame(ratio(table.to_numpy(), people[:, None]), columns=table.columns)
+        table = table.add_suffix(f"_per_{column}")
+        inputs = {name: ratio(each, people[:, None]) for name, each in inputs.items()}
+        inputs["multiplier"] = multiplier
+    return table, inputs | {"sample_weight": people}
 
 
 def copied_columns(areas: pd.DataFrame, names: Names | None, taken: Iterable[Any]) -> pd.DataFrame:
@@ -153,7 +187,7 @@ def copied_columns(areas: pd.DataFrame, names: Names | None, taken: Iterable[Any
 
 def refuse_if_none_estimated(model: AreaModel, results: pd.DataFrame) -> None:
     """Refuse a result of `predict_frame` that has places, but not one estimate."""
-    estimates = results.iloc[:, 1 : 3 * len(model.bands_) : 3]  # of each raw, estimate and status
+    estimates = results.filter(regex="(^|_)estimate$")
     if len(results) and estimates.isna().all(axis=None):
         raise GeoKNNError(f"None of the {len(results):,} place(s) could be estimated. {MISPLACED}")
 

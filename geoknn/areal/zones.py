@@ -39,22 +39,25 @@ class People(NamedTuple):
 class Matching(NamedTuple):
     """The small stretch about an `anchor` that makes each area's mean exactly its target."""
 
-    anchors: Floats  # (areas, V), as are the next
+    anchors: Floats  # (areas, V), as is the next
     factors: Floats
+    limits: tuple[Any, Any]  # of each figure, which rounding must not pass
 
     @classmethod
     def of(cls, means: Floats, targets: Floats, extremes: Floats | None) -> "Matching":
         """Toward the lower or the higher of `extremes`, so none is passed. With none, about 0."""
-        anchors = np.zeros(means.shape)
+        anchors, limits = np.zeros(means.shape), (0, np.inf)
         if extremes is not None:
             low, high = np.fmin(extremes[0], targets), np.fmax(extremes[1], targets)
             anchors = np.where(means > targets, low, high)
+            limits = low.min(axis=0), high.max(axis=0)
         factors = ratio(np.abs(targets - anchors), np.abs(means - anchors))
-        return cls(anchors, np.where(np.isnan(factors), 1, factors))
+        return cls(anchors, np.where(np.isnan(factors), 1, factors), limits)
 
     def apply(self, area: Integers, values: Floats) -> Floats:
         """The values (n, V) of places in these areas, stretched."""
-        return self.anchors[area] + (values - self.anchors[area]) * self.factors[area]
+        stretched = self.anchors[area] + (values - self.anchors[area]) * self.factors[area]
+        return stretched.clip(*self.limits)
 
 
 class ZoneReader:

@@ -97,6 +97,14 @@ def _smooth(parser: ArgumentParser) -> None:
     add("--value", required=True, nargs="+", action="extend", metavar="COL", help="what to smooth")
     add("--population", metavar="COL", help="how many people each figure describes")
     add("--per", metavar="COL", help="divide by this, which is then the population")
+    add("--multiplier", type=float, default=1, metavar="N", help="100000 for a rate per 100,000")
+    add(
+        "--margin",
+        nargs="+",
+        action="extend",
+        metavar="COL",
+        help="each value's 90%% margin of error",
+    )
     add("--table", metavar="FILE", help="figures to join to the areas")
     add("--on", metavar="AREA_COL=TABLE_COL", help="the key of that join")
     add("--support", metavar="FILE", help="where people live: addresses, polygons or a raster")
@@ -110,8 +118,15 @@ def _smooth(parser: ArgumentParser) -> None:
     add("--fill", action=BooleanOptionalAction, help="estimate in areas with no value")
     add("--shrink", action="store_true", help="draw rates from tiny populations toward neighbours'")
     add("--density", action=BooleanOptionalAction, help="use how densely people live, if it tells")
+    add(
+        "--neighborhood",
+        type=number_or_word,
+        metavar="METRES",
+        help="the radius of a point's interval",
+    )
     _search(add)
     add = _results(parser)
+    add("--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9")
     add("--grid", type=float, metavar="METRES", help="in place of --at, cells this far apart")
     add("--grid-shape", choices=("hexagon", "square"), metavar="WORD", help="hexagon or square")
     _maps(parser)

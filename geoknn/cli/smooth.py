@@ -6,20 +6,23 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from geoknn.areal.model import AreaModel, RunningShares
 from geoknn.areal.smoothing import copied_columns, read_figures
 from geoknn.cli.files import Files
 from geoknn.cli.parser import READING, given
-from geoknn.cli.report import Report, say_written
+from geoknn.cli.report import Report, say, say_written
 from geoknn.cli.values import names
 from geoknn.columns import find_column, has_column
 from geoknn.errors import GeoKNNError
 from geoknn.export.streaming import ColumnJob
+from geoknn.geometry.polygons import is_polygon
 from geoknn.io.joining import join_sources
 from geoknn.io.rasters import is_raster
 from geoknn.io.writing import write
+from geoknn.validation import check_share
 
 
 def run(args: Namespace, report: Report) -> None:
@@ -41,6 +44,8 @@ class _SmoothCommand:
         self.options = given(args, *({each.name for each in fields(AreaModel)} - READING.keys()))
         self.model = AreaModel(**self.options)
         self.model.check_options()
+        if args.interval is not None:
+            check_share("interval", args.interval)
         self.args = args
         self.report = report
         self.files = Files(args, report)
@@ -49,7 +54,8 @@ class _SmoothCommand:
             support, self.at_types = self._read_support()
             self.support = {"support": support, "support_weight": args.support_weight}
             columns = self.names, args.population, args.per
-            self.values, self.people = read_figures(self.areas, *columns, self.model.kind)
+            more = self.model.kind, args.multiplier, args.margin
+            self.values, self.inputs = read_figures(self.areas, *columns, *more)
             self.cells = None if args.grid is None else self._grid()
             self._check_columns()
 
@@ -57,8 +63,10 @@ class _SmoothCommand:
         """Fit, then write the raster, the rows and the map."""
         args, files = self.args, self.files
         with self.report.step():
-            figures = self.areas, self.values, self.people
-            self.model.fit(*figures, **self.support, area_columns=self.copied)
+            inputs = self.inputs | self.support
+            self.model.fit(self.areas, self.values, **inputs, area_columns=self.copied)
+        if args.interval and files.at and np.isfinite(radius := self.model.neighborhood_):
+            say(f"a point's interval is for the mean within {radius:,.0f} m, not for one home.")
         files.write_raster(self.model)
         if files.at and args.output:
             estimates = [f"{name}_estimate" for name in self.values]
@@ -66,13 +74,17 @@ class _SmoothCommand:
             files.write_results(files.at, job)
         if self.cells is not None:
             with self.report.step():
-                write(self.cells.join(self.model.predict_frame(self.cells)), args.output)
+                write(
+                    self.cells.join(self.model.predict_frame(self.cells, args.interval)),
+                    args.output,
+                )
             say_written(args.output, f"{len(self.cells):,} cells")
         if args.map:
             from geoknn.maps.compare import area_map
 
             drawn = self.model, self.areas, list(self.values)
-            draw = partial(area_map, *drawn, options=files.map_options, are_ratios=bool(args.per))
+            are_ratios = bool(args.per) and args.multiplier == 1
+            draw = partial(area_map, *drawn, options=files.map_options, are_ratios=are_ratios)
             files.write_map(lambda: draw(self._places()))
 
     def check(self) -> None:
@@ -80,7 +92,9 @@ class _SmoothCommand:
         from geoknn.areal.checking import check_smoothing
 
         with self.report.step():
-            settings = given(self.args, "population", "per") | self.support | self.options
+            settings = (
+                given(self.args, "population", "per", "multiplier") | self.support | self.options
+            )
             table = check_smoothing(self.areas, self.names, self._places(), **settings)
         title = "Neighbouring areas merged, then smoothed back (gaps: how well means are kept)"
         self.report.table(title, table.dropna(axis=1, how="all"))
@@ -89,12 +103,16 @@ class _SmoothCommand:
     def _predictor(self) -> Callable[[pd.DataFrame], pd.DataFrame]:
         """`predict_frame`; for shares of a count, with an eye on the sum of all the batches."""
         if self.model.kind != "count":
-            return self.model.predict_frame
-        return RunningShares(self.model)
+            return partial(self.model.predict_frame, interval=self.args.interval)
+        return RunningShares(self.model, self.args.interval)
 
     def _grid(self) -> pd.DataFrame:
         from geoknn.export.cells import grid
 
+        if self.files.within is None and not is_polygon(self.areas.geometry).any():
+            raise GeoKNNError(
+                "The areas are points, so --grid needs an outline. Add --within FILE."
+            )
         within = self.areas if self.files.within is None else self.files.within
         return grid(within, self.args.grid, self.args.grid_shape or "hexagon")
 
@@ -113,7 +131,7 @@ class _SmoothCommand:
             return main.has(name) or (table is not None and table.has(name))
 
         values = [n for text in args.value for n in ([text] if is_column(text) else names(text))]
-        numbers = [*values, *filter(None, (args.population, args.per))]
+        numbers = [*values, *filter(None, (args.population, args.per)), *(args.margin or ())]
         attributes = list(filter(is_column, args.attributes))
         if table:
             return join_sources(main, table, args.on, numbers, attributes), values
@@ -152,7 +170,8 @@ class _SmoothCommand:
 
     def _check_columns(self) -> None:
         args, files = self.args, self.files
-        new = [f"{name}_{part}" for name in self.values for part in ("raw", "estimate", "status")]
+        parts = ["raw", "estimate", "status", *(("low", "high") if args.interval else ())]
+        new = [f"{name}_{part}" for name in self.values for part in parts]
         if files.at:
             files.check_results(files.at, new, self.at_types)
         taken = files.sample(files.at).columns if files.at else ()

@@ -41,8 +41,9 @@ def to_degrees(east: Floats, north: Floats, crs: Any) -> tuple[Floats, Floats]:
 
 
 def unproject(x: Floats, y: Floats, crs: Any) -> tuple[Floats, Floats]:
-    """`to_degrees` for a projected grid of our own, which needs no checking."""
-    return _transformed(_transformer(crs), x, y)
+    """`to_degrees` for a grid, which needs no checking."""
+    transformer = _transformer(crs)
+    return (x, y) if transformer is None else _transformed(transformer, x, y)
 
 
 def to_wgs84(shapes: gpd.GeoSeries, keep_z: bool = False) -> gpd.GeoSeries:

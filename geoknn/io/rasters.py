@@ -11,8 +11,8 @@ import shapely
 
 from geoknn.arrays import Floats
 from geoknn.errors import GeoKNNError, Option, import_extra, notify
-from geoknn.geometry.antimeridian import wrap
-from geoknn.geometry.crs import WGS84, as_crs
+from geoknn.geometry.antimeridian import wrap, wrapped
+from geoknn.geometry.crs import WGS84, as_crs, unproject
 from geoknn.io.faults import blamed_on
 from geoknn.io.paths import expanded, extension
 from geoknn.validation import LARGEST
@@ -21,6 +21,7 @@ RASTER_INPUTS = (".tif", ".tiff", ".asc", ".img")
 PEOPLE = "people"
 
 _MOST_CELLS = 500_000  # more are added up in square blocks
+_MOSTLY = 0.9  # of an area's bounds, which overstate it
 _WINDOW = 2048  # cells along a side, read at a time
 
 
@@ -63,17 +64,28 @@ def _cells(raster: Any, under: np.ndarray, crs: Any) -> gpd.GeoDataFrame:
         west = shapely.bounds(cells)[:, 0]
         turns = (wrap(west) - west).round().repeat(5)  # for each of a box's corners
         cells = shapely.transform(cells, lambda x, y: (x + turns, y), interleaved=False)
-    return gpd.GeoDataFrame({PEOPLE: people}, geometry=cells, crs=crs)
+    # At the edge of a world map, a corner may be off the globe.
+    x, y = shapely.get_coordinates(cells).T
+    on_globe = np.isfinite(unproject(x, y, crs)[0]).reshape(-1, 5).all(axis=1)
+    return gpd.GeoDataFrame({PEOPLE: people[on_globe]}, geometry=cells[on_globe], crs=crs)
 
 
 def _in_pixels(raster: Any, shapes: np.ndarray, crs: Any) -> np.ndarray:
     """Each shape's bounds, as a box of columns and rows within the raster."""
-    boxes = gpd.GeoSeries(shapely.envelope(shapes[~shapely.is_empty(shapes)]), crs=WGS84)
-    boxes = boxes.segmentize(0.5).to_crs(crs)
-    if crs.is_geographic:  # either may count its longitudes from 0 to 360
-        boxes = np.concatenate([boxes.translate(turn).to_numpy() for turn in (-360, 0, 360)])
-    bounds = shapely.bounds(_moved(np.asarray(boxes), ~raster.transform))
-    bounds = bounds[np.isfinite(bounds).all(axis=1)].clip(0, [raster.width, raster.height] * 2)
+    envelopes = shapely.envelope(shapes[~shapely.is_empty(shapes)])
+    parts, owner = shapely.get_parts([*map(wrapped, envelopes)], return_index=True)
+    boxes = gpd.GeoSeries(parts, crs=WGS84).segmentize(0.5).to_crs(crs)
+    turns = (-360, 0, 360) if crs.is_geographic else (0,)  # it may count from 0 to 360
+    copies = np.concatenate([boxes.translate(turn).to_numpy() for turn in turns])
+    whole = shapely.bounds(_moved(copies, ~raster.transform))
+    whole[~np.isfinite(whole).all(axis=1)] = 0
+    bounds = whole.clip(0, [raster.width, raster.height] * 2)
+    needed, held = (
+        np.bincount(np.tile(owner, len(turns)), np.prod(each[:, 2:] - each[:, :2], axis=1))
+        for each in (whole, bounds)
+    )
+    message = "Areas that reach past the raster, which counts nobody there: {count}."
+    notify(message, (held < _MOSTLY * needed / len(turns)).sum())
     return shapely.box(*bounds[(bounds[:, 2:] > bounds[:, :2]).all(axis=1)].T)
 
 

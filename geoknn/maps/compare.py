@@ -38,6 +38,7 @@ def compare_map(
     smoother: AreaModel | None = None,
     population: str | None = None,
     per: str | None = None,
+    multiplier: float = 1,
     support: Places | str | Path | None = None,
     support_weight: Any = None,
     **options: Any,
@@ -59,13 +60,15 @@ def compare_map(
         The column that says how many people each figure describes.
     per : str, optional
         A column to divide the values by, which is then the population.
+    multiplier : float, default 1
+        Multiplies the values, as 100000 does for a rate per 100,000.
     support : GeoDataFrame, GeoSeries, DataFrame, array-like or path, optional
         Where people live: addresses, polygons, or a raster's path. Means are kept over these.
     support_weight : str or array-like, optional
         A weight for each support place, or the name of that column.
     n_neighbors, kind, method, attributes, bounds, max_distance, fill, shrink, density : optional
         As for `smooth`.
-    coordinates, crs, n_jobs : optional
+    neighborhood, coordinates, crs, n_jobs : optional
         As for `smooth`.
     title, subtitle, source : str, optional
         The headline, a line under it, and the credit line under the map.
@@ -103,13 +106,15 @@ def compare_map(
     look = MapOptions(**options)
     look.check_columns(areas, at, len(as_list(value)))
     model = replace(smoother or AreaModel(), **method)
-    values, people = read_figures(areas, value, population, per, model.kind)
+    values, inputs = read_figures(areas, value, population, per, model.kind, multiplier)
     refit = method or any(each is not None for each in (population, support, support_weight))
     if smoother and not refit and smoother.is_fitted_to(areas, values):
         model = smoother
     else:
-        model.fit(areas, values, people, support=support, support_weight=support_weight)
-    return area_map(model, areas, list(values), at, look, are_ratios=per is not None)
+        model.fit(areas, values, **inputs, support=support, support_weight=support_weight)
+    return area_map(
+        model, areas, list(values), at, look, are_ratios=per is not None and multiplier == 1
+    )
 
 
 @notices_once()

@@ -31,7 +31,7 @@ def test_the_presidio_does_not_sink_because_its_neighbours_are_dear():
 
 
 @pytest.mark.parametrize(
-    ("name", "ceiling"), [("owner_share", 1), ("PctOwned", 100), ("owned (%)", 100), ("a_per_b", 1)]
+    ("name", "ceiling"), [("owner_share", 1), ("PctOwned", 100), ("owned (%)", 100), ("rate", 1)]
 )
 def test_a_share_is_known_by_its_name(name, ceiling):
     areas = AREAS.assign(**{name: ceiling * (0.099 + AREAS["column"] / 10)})
@@ -45,3 +45,11 @@ def test_a_ceiling_that_is_unclear_and_would_bind_is_refused():
         smooth(areas, "m2", HOMES)
     smaller = smooth(areas.assign(m2=areas.m2 * 0.9), "m2", HOMES).m2_estimate
     assert_allclose(smooth(areas.assign(m2=areas.m2 * 9), "m2", HOMES).m2_estimate, 10 * smaller)
+
+
+@pytest.mark.filterwarnings("ignore:.*lack a value")
+def test_a_cheap_block_among_dear_ones_does_not_sink_toward_zero():
+    groups = datasets.load_san_francisco()
+    model = AreaSmoother().fit(groups, groups.median_house_value, groups.population)
+    found = model.predict(groups.sample_points(30, rng=0).explode())
+    assert found.min() > 0.8 * groups.median_house_value.min()

@@ -199,7 +199,7 @@ def test_the_attributes_of_polygons_reach_the_places_in_them():
 
 def test_a_sample_as_support_is_refused_rather_than_multiply_a_count(tmp_path, monkeypatch, capsys):
     homes = addresses(AREAS, 100).sample(frac=1, random_state=0)
-    with pytest.raises(GeoKNNError, match="10 times the areas' totals, since support holds fewer"):
+    with pytest.raises(GeoKNNError, match="times their areas' totals, since support holds fewer"):
         smooth(AREAS, "count", homes, kind="count", support=homes[:60])
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("geoknn.io.storage.BATCH_ROWS", 50)
@@ -208,3 +208,35 @@ def test_a_sample_as_support_is_refused_rather_than_multiply_a_count(tmp_path, m
     line = "smooth a.gpkg --value count --kind count --support few.csv --at all.parquet -o out.csv"
     assert run(line.split()) == 2
     assert "--support holds fewer" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("crs", [3857, "ESRI:54009"])
+def test_a_projected_world_raster_serves_across_the_antimeridian(crs, tmp_path):
+    path = save(tmp_path / "w.tif", np.ones((100, 4010)), -20_050_000, crs, 10_000, -1_500_000)
+    area = gpd.GeoDataFrame({"n": [1000]}, geometry=[shapely.box(178, -17, -178, -16)], crs=4326)
+    halves = gpd.GeoSeries(
+        [shapely.box(178, -17, 180, -16), shapely.box(-180, -17, -178, -16)], crs=4326
+    )
+    assert_allclose(
+        smooth(area, "n", halves, kind="count", support=path).n_estimate, 500, rtol=0.03
+    )
+
+
+def test_a_raster_reaches_as_far_as_areas_that_are_points(tmp_path):
+    path = save(tmp_path / "p.tif", np.ones((8, 8)))
+    towns = pd.DataFrame({"lon": [2.005, 2.015] * 2, "lat": [48.005] * 2 + [48.015] * 2, "n": 100})
+    middle = gpd.GeoSeries([shapely.box(2.005, 48.005, 2.015, 48.015)], crs=4326)
+    with pytest.warns(GeoKNNWarning, match="reach past the raster"):
+        assert smooth(towns, "n", middle, kind="count", support=path).n_estimate[
+            0
+        ] == pytest.approx(100)
+
+
+def test_no_point_gets_a_whole_cell_and_no_crowd_a_polygon_each(tmp_path):
+    homes = addresses(AREAS[:1], 19)
+    with pytest.raises(GeoKNNError, match="what share of a cell"):
+        smooth(
+            AREAS, "count", homes, kind="count", support=save(tmp_path / "p.tif", np.ones((8, 12)))
+        )
+    with pytest.raises(GeoKNNError, match=r"4\.75 times"):
+        smooth(AREAS, "count", homes, kind="count", support=squares(6, 4, side=SIDE / 2))
