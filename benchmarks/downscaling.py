@@ -278,24 +278,30 @@ def zones():
 
 def scaling():
     rows = []
-    for count in (3500, 35_000, 350_000):
+    for count, vertices in ((3500, 90), (35_000, 90), (350_000, 30), (350_000, 90)):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            seconds, peak = fresh.submit(fit_communes, count).result()
+            seconds, peak = fresh.submit(fit_communes, count, vertices).result()
         rows.append(
-            [f"{count:,}", f"{seconds:.1f} s", f"{seconds / count * 1e3:.2f} ms", f"{peak:,.0f} MB"]
+            [
+                f"{count:,}",
+                vertices,
+                f"{seconds:.1f} s",
+                f"{seconds / count * 1e3:.2f} ms",
+                f"{peak:,.0f} MB",
+            ]
         )
-    show(["Areas", "Fit", "Per area", "Peak memory of the process"], rows)
+    show(["Areas", "Vertices each", "Fit", "Per area", "Peak memory of the process"], rows)
 
 
-def fit_communes(count):
-    """Time a fit on Voronoi cells of a French commune's size, with about 90 vertices each."""
+def fit_communes(count, vertices):
+    """Time a fit on Voronoi cells of a French commune's size, with about so many vertices each."""
     rng, side = np.random.default_rng(0), 8 * (count / 35_000) ** 0.5
     lon, lat = rng.uniform(0, side, (2, count))
     cells = shapely.get_parts(
         shapely.voronoi_polygons(shapely.multipoints(np.c_[lon, lat]), ordered=True)
     )
     areas = gpd.GeoSeries(
-        shapely.segmentize(cells & shapely.box(0, 0, side, side), 0.002), crs=4326
+        shapely.segmentize(cells & shapely.box(0, 0, side, side), 0.18 / vertices), crs=4326
     )
     values = np.exp(np.sin(5 * lon) + np.cos(3 * lat) + rng.normal(0, 0.3, count))
     geoknn.AreaSmoother().fit(areas[:50], values[:50])

@@ -169,6 +169,12 @@ class PointAreas:
             max_distance = float(np.quantile(gaps, 0.999)) or np.inf
         self.max_distance = max_distance
 
+    @cached_property
+    def width(self) -> float:
+        """Metres from the median area's point to its second nearest, or 1 if it is alone."""
+        places = self._index.positions
+        return float(np.median(self._index.nearest(places, min(3, places.size))[0][:, -1])) or 1.0
+
     def locate(self, lon: Floats, lat: Floats) -> Integers:
         """The first row at the nearest spot to each place, or -1."""
         return _nearest_row(self._index, self._rows, Positions(lon, lat), self.max_distance)

@@ -48,7 +48,7 @@ class AreaSmoother(AreaModel, RegressorMixin, BaseEstimator):
     max_distance_ : float
         The same, in metres.
     neighborhood_ : float
-        The same, in metres; NaN if the areas are points.
+        The same.
     attributes_ : list
         The attributes that told something.
     uses_density_ : list of bool

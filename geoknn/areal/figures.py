@@ -103,7 +103,7 @@ class Figures(ABC):
         self.size = len(areas.placed)
         self.support = addresses.support if addresses else areas.points
         self.weights = np.ones(self.size) if population is None else population
-        self.standard_errors = standard_errors
+        self.standard_errors = self._pooled(standard_errors.T, self.weights)
         self.multiplier = multiplier
         self.events_per_unit = None if multiplier is None else self.weights / multiplier
         self.are_events = np.zeros(len(values), dtype=bool)

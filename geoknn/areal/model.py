@@ -71,6 +71,7 @@ from geoknn.validation import (
 )
 
 _MOST_NEIGHBORS = 500  # more would blend several areas into one
+_LEAST_CODE = -1e8
 _MARGIN_DEVIATIONS = 1.645  # in a 90% margin of error, as the US census defines it
 
 
@@ -170,7 +171,7 @@ class AreaModel(SpatialModel):
             check_number("multiplier", multiplier, "a number above 0", 1e-12, 1e12)
             if population is None or self.kind == "count":
                 raise GeoKNNError("{} is for a rate, with its population.", Option("multiplier"))
-        errors = _standard_errors(margin, (len(areas), len(values)))
+        errors = _standard_errors(margin, pd.DataFrame(values))
         # Some table must have the `coordinates` columns. If neither of these two does, the places
         # to estimate must, so that a misspelt name is never passed over.
         self._auto_as_fallback = True
@@ -558,9 +559,11 @@ class AreaModel(SpatialModel):
                 table[name] = addresses.support.typical(len(areas), addresses.table[name])
         centres = self._areas.centres.positions
         surfaces: list[AreaSurface] = []
-        for y, capped in zip(figures.targets.T, self._capped, strict=True):
+        columns = figures.targets.T, figures.standard_errors.T, self._capped
+        for y, errors, capped in zip(*columns, strict=True):
+            weights = figures.weights / (1 + errors**2 / (np.nanvar(y) or np.inf))
             bounds = bounds_for(y, self.bounds, self.kind == "count", capped, bool(table.shape[1]))
-            surface = CentroidSurface(centres, y, figures.weights, table, bounds, self.n_neighbors)
+            surface = CentroidSurface(centres, y, weights, table, bounds, self.n_neighbors)
             surfaces.append(surface)
         return surfaces
 
@@ -583,22 +586,25 @@ class RunningShares:
         return results
 
 
-def _standard_errors(margin: Any, shape: tuple[int, int]) -> Floats:
-    """`margin`, checked. A figure with none is taken to be exact."""
+def without_codes(margins: Floats) -> Floats:
+    """Margins of error, with NaN for the census's codes, such as -222222222."""
+    return np.where(margins < _LEAST_CODE, np.nan, margins)
+
+
+def _standard_errors(margin: Any, values: pd.DataFrame) -> Floats:
+    """`margin`, checked."""
     if margin is None:
-        return np.zeros(shape)
+        return np.zeros(values.shape)
     margins = as_numbers(pd.DataFrame(margin), Option("margin"))
-    if margins.shape != shape:
+    if margins.shape != values.shape:
         message = "{} needs a number for each figure of each area: {:,} by {}."
-        raise GeoKNNError(message, Option("margin"), *shape)
-    remedy = "Give its size, or leave it empty."
-    refuse_rows(
-        np.asarray(((margins < 0) | np.isinf(margins)).any(axis=1)),
-        "The margin",
-        "is negative or infinite",
-        remedy,
-    )
-    return np.nan_to_num(margins) / _MARGIN_DEVIATIONS
+        raise GeoKNNError(message, Option("margin"), *values.shape)
+    table = pd.DataFrame(without_codes(margins))
+    wrong = ((table < 0) | np.isinf(table)).any(axis=1).to_numpy()
+    refuse_rows(wrong, "The margin", "is negative or infinite", "Give its size, or leave it empty.")
+    lacking = table.isna().to_numpy() & values.notna().to_numpy()
+    notify("Figures with no margin of error, given the median one: {count}.", lacking.sum())
+    return table.fillna(table.median()).fillna(0).to_numpy() / _MARGIN_DEVIATIONS
 
 
 def _copied_to_places(table: pd.DataFrame | None, rows: int) -> pd.DataFrame:

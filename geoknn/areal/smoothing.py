@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from geoknn.areal.addresses import MISPLACED
-from geoknn.areal.model import AreaModel
+from geoknn.areal.model import AreaModel, without_codes
 from geoknn.arrays import ratio
 from geoknn.columns import as_list, find_column, folded
 from geoknn.errors import Column, GeoKNNError, Option, notices_once, sample_of
@@ -165,7 +165,7 @@ def read_figures(
             raise GeoKNNError("{} needs one column for each value, in order.", Option("margin"))
         columns = (find_column(areas.columns, name) for name in margins)
         found = [as_values(areas[name], len(areas), Column(name)) for name in columns]
-        inputs["margin"] = multiplier * np.column_stack(found)
+        inputs["margin"] = multiplier * without_codes(np.column_stack(found))
     if population is None and per is None:
         return table, inputs
     column = find_column(areas.columns, population if per is None else per)

@@ -16,7 +16,7 @@ from geoknn.areal.areas import PolygonAreas
 from geoknn.areal.figures import OUTSIDE, Counts, Figures, Prediction
 from geoknn.areal.zones import People
 from geoknn.arrays import Floats, Integers, ratio, sums_by
-from geoknn.errors import GeoKNNError
+from geoknn.errors import GeoKNNError, Option
 from geoknn.features.groups import distinct_rows, first_rows
 from geoknn.neighbors.index import NeighborIndex
 from geoknn.neighbors.positions import Positions
@@ -30,8 +30,8 @@ _EXPONENTS = np.linspace(0.02, 1.5, 75)
 _PRIOR_AREAS = 150  # so many areas say as much about the exponent as experience does
 _USUAL_EXPONENT = 0.1
 # These were set on census figures and on simulated fields. See docs/area-accuracy.md.
-_FEW_AREAS = 36  # so few may understate the differences within them by half
-_UNEXPLAINED = 0.93
+_FEW_AREAS = 45  # so few may understate the differences within them by half
+_UNEXPLAINED = 0.95
 _SLOPE_DOUBT = 0.1  # of the variance of the attributes' effects, which were learned between areas
 _UNKNOWN_MEAN = 1.5  # times the semivariance of adjacent areas
 
@@ -64,7 +64,7 @@ class Variogram(NamedTuple):
             growth = _regularised(_BEYOND, _EXPONENTS) / _regularised(_BETWEEN, _EXPONENTS)
             seen = np.interp(_semivariance(gaps[:, _FAR]) / near, growth, _EXPONENTS)
             exponent += (seen - exponent) * len(rows) / (len(rows) + _PRIOR_AREAS)
-        return cls(near * (1 + _FEW_AREAS / max(len(rows), _FEW_AREAS)), exponent)
+        return cls(near * (1 + _FEW_AREAS / max(len(rows), _FEW_AREAS / 2)), exponent)
 
     def within(self, shares: Floats) -> Floats:
         """The variance of the error in a mean over these shares of an area whose mean is known."""
@@ -89,13 +89,18 @@ class Uncertainty:
     ) -> None:
         self._limits = limits
         self._figures = figures
-        self._point_shares = np.full(figures.size, _USUAL_SHARE)
-        self.radius = np.nan
-        if isinstance(figures.areas, PolygonAreas):
-            self.radius = radius or figures.areas.width * (_USUAL_SHARE / np.pi) ** 0.5
-            circle = np.pi * self.radius**2
-            # Around a point, a circle never quite is the area, however large.
-            self._point_shares = circle / (circle + figures.areas.square_metres)
+        areas = figures.areas
+        if radius is not None and radius > areas.width / 2:
+            message = (
+                "{} must be under half an area's width, {:,.0f} m, or a point's estimate says "
+                "little about it. For larger circles, estimate for them as polygons."
+            )
+            raise GeoKNNError(message, Option("neighborhood"), areas.width / 2)
+        self.radius = radius or areas.width * (_USUAL_SHARE / np.pi) ** 0.5
+        circle = np.pi * self.radius**2
+        sizes = areas.square_metres if isinstance(areas, PolygonAreas) else areas.width**2
+        # Around a point, a circle never quite is the area, however small that is.
+        self._point_shares = np.broadcast_to(circle / (circle + sizes), figures.size)
 
     def at_points(self, found: Prediction) -> Floats:
         """The deviations (n, V) of the means around some points."""
@@ -131,15 +136,12 @@ class Uncertainty:
     def interval(
         self, estimates: Floats, deviations: Floats, level: float
     ) -> tuple[Floats, Floats]:
-        """The low and high ends, each (n, V). On a log scale they lean upward."""
+        """The low and high ends, each (n, V)."""
         low, high = np.empty((2, *estimates.shape))
         is_count = isinstance(self._figures, Counts)
         for i, surface in enumerate(self._figures.surfaces):
             estimate, deviation = estimates[:, i], deviations[:, i]
             arms = ndtri((1 + level) / 2) * np.array([-deviation, deviation])
-            if surface.scale.is_log:
-                size = np.maximum(estimate - (0 if is_count else surface.scale.shift), deviation)
-                arms = size * np.expm1(arms / np.where(size > 0, size, 1))
             limits = (0, np.inf) if is_count else self._limits[i]
             low[:, i], high[:, i] = (estimate + arms).clip(*limits)
         return np.minimum(low, estimates), np.maximum(high, estimates)
@@ -171,7 +173,13 @@ class Uncertainty:
         if figures.events_per_unit is not None:
             # By chance alone, a part has more or fewer of its area's few events than its share.
             spare = np.where(shares > _WHOLE, 0, 1 / shares.clip(_SMALLEST_SHARE) - 1)[:, None]
-            chance = ratio(means.clip(0) * spare, figures.events_per_unit[area, None])
+            per_unit = figures.events_per_unit
+            per_unit = np.where(area < 0, np.median(per_unit), per_unit[area])
+            is_binomial = np.nanmax(figures.targets, axis=0) <= (
+                everyone := figures.multiplier or 1
+            )
+            spread = means * np.where(is_binomial, 1 - means / everyone, 1)
+            chance = ratio(spread.clip(0) * spare, per_unit[:, None])
             variances = np.maximum(variances, np.nan_to_num(chance) * figures.are_events)
         return variances
 

@@ -6,7 +6,6 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from geoknn.areal.model import AreaModel, RunningShares
@@ -29,6 +28,8 @@ def run(args: Namespace, report: Report) -> None:
     """Smooth the areas' figures, and write what was asked for."""
     if args.output and bool(args.at) == (args.grid is not None):
         raise GeoKNNError("-o needs --at, the places to estimate, or else --grid.")
+    if args.interval is not None and not args.output:
+        raise GeoKNNError("--interval adds columns, so it needs -o too.")
     command = _SmoothCommand(args, report)
     if args.raster or args.output or args.map:
         command.write_estimates()
@@ -65,7 +66,8 @@ class _SmoothCommand:
         with self.report.step():
             inputs = self.inputs | self.support
             self.model.fit(self.areas, self.values, **inputs, area_columns=self.copied)
-        if args.interval and files.at and np.isfinite(radius := self.model.neighborhood_):
+        if args.interval and files.at:
+            radius = self.model.neighborhood_
             say(f"a point's interval is for the mean within {radius:,.0f} m, not for one home.")
         files.write_raster(self.model)
         if files.at and args.output:
@@ -130,8 +132,11 @@ class _SmoothCommand:
         def is_column(name: str) -> bool:
             return main.has(name) or (table is not None and table.has(name))
 
-        values = [n for text in args.value for n in ([text] if is_column(text) else names(text))]
-        numbers = [*values, *filter(None, (args.population, args.per)), *(args.margin or ())]
+        def listed(texts: list[str]) -> list[str]:
+            return [n for text in texts for n in ([text] if is_column(text) else names(text))]
+
+        values, args.margin = listed(args.value), listed(args.margin or [])
+        numbers = [*values, *filter(None, (args.population, args.per)), *args.margin]
         attributes = list(filter(is_column, args.attributes))
         if table:
             return join_sources(main, table, args.on, numbers, attributes), values

@@ -96,15 +96,36 @@ def test_intervals_keep_within_the_bounds():
     assert (found.v_low.min(), found.v_high.max()) == (190, 310)
 
 
-def test_a_shaky_figure_pulls_less_on_its_neighbours():
+@pytest.mark.parametrize("method", ["areal", "centroids"])
+def test_a_shaky_figure_pulls_less_on_its_neighbours(method):
     values = 200.0 + 10 * AREAS["column"]
     values[15] += 40
     beside = [[2 + 2.85 * SIDE, 48 + 2.5 * SIDE]]
     firm, shaky = (
-        AreaSmoother().fit(AREAS, values, margin=margin * (AREAS.index == 15)).predict(beside)
+        AreaSmoother(method=method)
+        .fit(AREAS, values, margin=margin * (AREAS.index == 15))
+        .predict(beside)
         for margin in (0, 80)
     )
     assert shaky < firm - 1
+
+
+@pytest.mark.parametrize("code", [np.nan, -222222222])
+def test_a_missing_margin_is_not_taken_for_none(code):
+    areas = AREAS.assign(moe=AREAS.moe.mask(AREAS.index == 0, code))
+    with pytest.warns(geoknn.GeoKNNWarning, match="given the median one: 1"):
+        found = smooth(areas, "v", areas.geometry[:1], per="people", margin="moe", interval=0.9)
+    assert found.v_per_people_high[0] > found.v_per_people_raw[0] * 1.02
+
+
+def test_events_and_their_complement_have_mirrored_intervals_in_any_row_order():
+    areas = AREAS.assign(people=20 + AREAS.index, yes=AREAS.index % 21)
+    areas["no"] = areas.people - areas.yes
+    places = [[2.005, 48.005], [1.999, 48.005], [2.025, 48.035]]
+    options = {"per": "people", "interval": 0.9}
+    yes, no = smooth(areas, "yes", places, **options), smooth(areas[::-1], "no", places, **options)
+    assert_allclose(yes.yes_per_people_high, 1 - no.no_per_people_low, atol=0.1)
+    assert_allclose(smooth(areas, "no", places, **options).no_per_people_low, no.no_per_people_low)
 
 
 def rare_events():
@@ -169,6 +190,7 @@ def test_the_command_gives_what_python_does(tmp_path, monkeypatch, capsys):
         ({"margin": "negative"}, "negative or infinite"),
         ({"multiplier": 0}, "multiplier"),
         ({"neighborhood": -1}, "neighborhood"),
+        ({"neighborhood": 2000}, "estimate for them as polygons"),
     ],
 )
 def test_bad_options_are_refused(options, cause):

@@ -6,6 +6,7 @@ import pytest
 from area_shapes import addresses, by_home, hills, squares
 
 from geoknn import GeoKNNError, GeoKNNWarning, check_smoothing, smooth
+from geoknn.areal.checking import _verdict
 
 AREAS = squares(10, 10, side=0.005, noise=np.random.default_rng(0).normal(size=100))
 HOMES = addresses(AREAS, 20)
@@ -72,3 +73,11 @@ def test_means_are_support_the_finer_surface_of_crowded_areas():
     rng = np.random.default_rng(0)
     areas = squares(4, 4, v=rng.random(16), people=rng.lognormal(7, 2, 16))
     assert check_smoothing(areas, "v", population="people")["gap_support"][1] < 1e-8
+
+
+@pytest.mark.parametrize(
+    ("ratio", "helps"), [(0.8, True), (0.95, False), (1.0, False), (1.2, False)]
+)
+def test_only_a_clear_gain_in_the_trial_is_called_help(ratio, helps):
+    table = pd.DataFrame({"value": "v", "method": ["raw", "areal"], "vs_raw": [1, ratio]})
+    assert ("helps" in _verdict(table.assign(rmse=table.vs_raw))) == helps
