@@ -139,7 +139,7 @@ class Uncertainty:
         """The low and high ends, each (n, V)."""
         low, high = np.empty((2, *estimates.shape))
         is_count = isinstance(self._figures, Counts)
-        for i, surface in enumerate(self._figures.surfaces):
+        for i in range(estimates.shape[1]):
             estimate, deviation = estimates[:, i], deviations[:, i]
             arms = ndtri((1 + level) / 2) * np.array([-deviation, deviation])
             limits = (0, np.inf) if is_count else self._limits[i]

@@ -68,9 +68,9 @@ def with_repeats_grouped(training: TrainingSet, are_labels: bool) -> TrainingSet
 
 def counted_once(training: TrainingSet) -> TrainingSet:
     """The rows with each group's weight shared among them, and exact copies merged into one."""
-    sizes = np.bincount(training.groups)[training.groups]
-    if sizes.max() == 1:
+    if training.fewest_others == len(training) - 1:
         return training
+    sizes = np.bincount(training.groups)[training.groups]
     positions = training.positions
     columns = positions.lon, positions.lat, *positions.attributes.T
     copy = distinct_rows(training.groups, training.targets, *columns)

@@ -11,6 +11,7 @@ from geoknn.geometry.crs import GEOD, as_crs, unproject
 
 _TAIL = 0.05  # the most rows, on each side, that can be strays
 _STRAY_WIDTHS = 5  # a stray is this many times the others' width away from them
+_SAMPLE = 400
 
 _FEWEST_OTHERS = 5
 _NEAREST_FAILURE = 50_000  # metres; nearer to other places, 0,0 may be a place too
@@ -19,6 +20,11 @@ _FAILURE_GAPS = 5  # and so it may within this many of the gaps that their sprea
 
 def in_bulk(lon: Floats, lat: Floats, tail: float = _TAIL) -> Flags:
     """Which places lie with most of the others, and so may say how wide the data is."""
+    if len(lon) > _SAMPLE:  # most data is so compact that a sample shows there to be no strays
+        sample = np.sort(lon[:: len(lon) // _SAMPLE])
+        middle = sample[-len(sample) // 4] - sample[len(sample) // 4]
+        if max(np.ptp(lon), np.ptp(lat)) < min(_STRAY_WIDTHS * middle, 180):
+            return np.ones(len(lon), dtype=bool)
     if np.ptp(lon) > 180:  # then it may cross the antimeridian
         angles = np.radians(lon)
         lon = wrap(lon - np.degrees(np.arctan2(np.sin(angles).sum(), np.cos(angles).sum())))

@@ -37,7 +37,8 @@ class ApplicabilityDomain:
         self.ranges = ranges
         self.covered = covered
         self.max_distance = max_distance
-        self._bulk = bulk = self.fitted.take(in_bulk(fitted.lon, fitted.lat))
+        kept = in_bulk(fitted.lon, fitted.lat)
+        self._bulk = bulk = self.fitted if kept.all() else self.fitted.take(kept)
         lon = bulk.lon
         self.straddles_180 = np.ptp(lon) > 180 and np.ptp(wrap(lon - 180)) < np.ptp(lon) / 2
         self.box = _with_margin(self._unbroken(lon)), _with_margin(bulk.lat)
