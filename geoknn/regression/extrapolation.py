@@ -2,7 +2,8 @@
 
 The slope at each end is the model's own: the mean change in its estimates for the rows nearest that
 end, when the attribute alone is moved inward. An excess e adds ``slope * tanh(e)``, so a trend is
-followed for at most the width of the range again or, for a date, for a year.
+followed for at most the width of the range again or, for a date, for a year. A later sale also gets
+the season's usual departure from that trend, as the model shows it in earlier years.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from geoknn.arrays import Floats
+from geoknn.features.ranges import YEAR
 from geoknn.features.training import TrainingSet
 from geoknn.neighbors.index import Query
 from geoknn.neighbors.positions import Positions
@@ -18,6 +20,9 @@ from geoknn.neighbors.positions import Positions
 _SAMPLE = 5_000  # of which those nearest the end are moved
 _MOVED_ROWS = 200
 _INWARD = 0.25  # of the range: far enough that a few odd rows at the end do not set the slope
+_SEASON = np.linspace(0, 1, 27)  # fortnights, in years
+_SEASONAL_ROWS = 60
+_MOST_YEARS = 8
 
 
 class Extrapolation:
@@ -41,7 +46,11 @@ class Extrapolation:
                 if (column, side) not in self._slopes:
                     self._slopes[column, side] = self._slope(column, side)
                 effects[past[:, column], column] = self._slopes[column, side]
-        return effects * (np.tanh(excess) if damped else excess)
+        effects *= np.tanh(excess) if damped else excess
+        if (date := ranges.sale_date) is not None and (later := excess[:, date] > 0).any():
+            years = (positions.attributes[later, date] - ranges.high[date]) / YEAR
+            effects[later, date] += np.interp(years % 1, _SEASON, self._seasons)
+        return effects
 
     def _slope(self, column: int, side: int) -> float:
         ranges = self._training.ranges
@@ -55,6 +64,22 @@ class Extrapolation:
         rows = self._sample.take(np.argsort(-side * values, kind="stable")[:_MOVED_ROWS])
         levels = [self._predict(rows.with_attribute(column, at[column])) for at in (end, inner)]
         return float(np.mean(levels[0] - levels[1]) / step)
+
+    @cached_property
+    def _seasons(self) -> Floats:
+        """How far the level usually is from a straight line, through a year from the last sale."""
+        ranges = self._training.ranges
+        date = ranges.sale_date
+        assert date is not None
+        years = min(int((ranges.high[date] - ranges.low[date]) / YEAR), _MOST_YEARS)
+        homes = self._sample.take(slice(_SEASONAL_ROWS))
+        days = ranges.high[date] + YEAR * (_SEASON - np.arange(1, years + 1)[:, None])
+        every = homes.take(np.tile(np.arange(homes.positions.size), days.size))
+        found = self._predict(every.with_attribute(date, days.repeat(homes.positions.size)))
+        levels = found.reshape(*days.shape, homes.positions.size).mean(axis=2)
+        lines = levels[:, :1] + (levels[:, -1:] - levels[:, :1]) * _SEASON
+        # As if one more year had shown none, since a single year's swings are no season.
+        return (levels - lines).sum(axis=0) / (years + 1)
 
     @cached_property
     def _sample(self) -> Query:

@@ -18,7 +18,7 @@ def model():
 def test_later_sales_follow_the_market(model):
     X, y = dated_sales(2000, 1, start="2023-01-01", days=365)
     found = model.predict_frame(X, interval=0.9)
-    assert (found.estimate / y).median() == pytest.approx(1, abs=0.045)  # the market rose by 8%
+    assert (found.estimate / y).median() == pytest.approx(1, abs=0.03)  # the market rose by 8%
     assert 0.85 < np.mean((found.low <= y) & (y <= found.high)) < 0.96
 
 
