@@ -101,8 +101,10 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
       attributes, a kernel ridge regression on its residuals is added, in Nyström's form [7]_.
 
     An estimate from logs is multiplied by ``Σ y / Σ estimate`` over left-out rows, a ratio form of
-    smearing [8]_. With learned scales it follows each attribute's trend some way past the fitted
-    range, and with a date it follows the market's level from one fortnight to the next.
+    smearing [8]_; for dated sales, only if that is over 3%.
+
+    With learned scales an estimate follows each attribute's trend some way past the fitted range,
+    and with a date it follows the market's level from one fortnight to the next.
 
     References
     ----------

@@ -36,6 +36,7 @@ _KRIGING_STEPS = 420  # and then to settle them, with the variogram
 _RIDGES = (1e-3, 0.1, 1.0)  # for the plane: from next to none, to about halving its slopes
 _FEWEST_TO_CORRECT = 200  # fewer residuals show no pattern
 _FEW_ROWS = 2_000  # below this, learning flatters the leave-one-out error noticeably
+_SMALL_SMEARING = (1.03, 1.06)  # left out below the first, and whole from the second
 _WILD_DEVIATIONS = 5.0  # a log-normal error is hardly ever so large
 
 # The trial of logs against plain values is a small and hurried fit.
@@ -231,6 +232,9 @@ class Tuner:
         # One wild value that was kept would otherwise raise every estimate, however far away.
         most = np.median(logs) + _WILD_DEVIATIONS * (robust_deviation(logs) or np.inf)
         smearing = totals @ np.exp(logs.clip(max=most)) / totals.sum()
+        if self.training.ranges.sale_date is not None:
+            # Dated sales are judged by their ratios to the price, which a small factor only biases.
+            smearing **= np.interp(smearing, _SMALL_SMEARING, [0, 1])
         return _Validated(replace(model, smearing=smearing), estimates * smearing)
 
     def _error(self, validated: _Validated, power: int = 2) -> float:
