@@ -82,7 +82,7 @@ def points_in(outlines, points, value, weight, attributes):
 
 
 def held_out():
-    """Cases that played no part in choosing the method or its defaults."""
+    """Cases that the method and its defaults were not chosen on."""
     sales = geoknn.read(data("points/king_county.csv")).to_crs(32610)
     corners = np.unique(shapely.get_coordinates(sales.geometry) // 4000 * 4000, axis=0)
     squares = gpd.GeoSeries(shapely.box(*corners.T, *(corners + 4000).T), crs=sales.crs)

@@ -3,8 +3,7 @@
     python -m benchmarks.prices [accuracy] [methods] [intervals] [dirty] [later] [categories]
                                 [scale]
 
-Every table tests on a fifth of the rows, or on later sales, which played no part in choosing the
-defaults.
+Every table tests on a fifth of the rows, or on later sales. The defaults were chosen on other rows.
 """
 
 import time
