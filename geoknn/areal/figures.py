@@ -48,6 +48,7 @@ class Prediction(NamedTuple):
     estimate: Floats
     status: np.ndarray  # positions in STATUSES
     deviation: Floats  # of the estimate's error; with no columns unless it was asked for
+    ceiling: Floats  # what the true figure cannot pass; likewise
 
 
 class ZoneValues(NamedTuple):
@@ -156,7 +157,9 @@ class Figures(ABC):
             table = columns_of(places, own, "places to estimate").iloc[reached] if own else None
         estimate = np.full(raw.shape, np.nan)
         estimate[reached] = self.evaluate(at.take(reached), near[reached], table)
-        return Prediction(area, raw, self._unless_unfilled(estimate, status), status, raw[:, :0])
+        return Prediction(
+            area, raw, self._unless_unfilled(estimate, status), status, *[raw[:, :0]] * 2
+        )
 
     def at_points(self, at: Positions, places: Places) -> Prediction:
         """Each point's estimate."""
@@ -189,9 +192,10 @@ class Figures(ABC):
 
     def _over_block(self, zones: Zones, deviations: ZoneDeviations | None) -> Prediction:
         parts, raw, estimate, people, sizes = self._zone_values(zones)
-        deviation = raw[:, :0]
+        deviation = ceiling = raw[:, :0]
         if deviations is not None:
             deviation = deviations(people._replace(means=self._filled_means(people)), sizes)
+            ceiling = self._ceilings(parts)
         area = np.full(parts.zones, -1)
         largest_last = np.argsort(parts.weighted(self._surfaces).amount, kind="stable")
         area[parts.zone[largest_last]] = parts.item[largest_last]
@@ -203,7 +207,9 @@ class Figures(ABC):
                 estimate[rows] = np.where(
                     np.isnan(estimate[rows]), centres.estimate, estimate[rows]
                 )
-        return Prediction(area, raw, self._unless_unfilled(estimate, status), status, deviation)
+        return Prediction(
+            area, raw, self._unless_unfilled(estimate, status), status, deviation, ceiling
+        )
 
     @property
     def _surfaces(self) -> Floats:
@@ -211,6 +217,10 @@ class Figures(ABC):
         if isinstance(self.areas, PolygonAreas):
             return self.areas.uncovered.square_metres
         return np.ones(self.size)
+
+    def _ceilings(self, parts: Overlaps) -> Floats:
+        """What each zone's true figure cannot pass."""
+        return np.full((parts.zones, self.raw.shape[1]), np.inf)
 
     def _filled_means(self, people: People) -> Floats:
         """The people's mean estimates, less those in areas that are not to be filled."""
@@ -353,6 +363,15 @@ class Counts(Figures):
         message = "{count} area(s) hold no support place, so {:,.10g} of {!r} could not be placed."
         notify(message, unplaced.sum(), totals[unplaced].sum(), name)
         return np.where(np.isnan(totals), np.nan, densities)
+
+    def _ceilings(self, parts: Overlaps) -> Floats:
+        # A zone holds no more than all the areas that it meets, if their totals are exact.
+        touched = parts._replace(amount=np.ones(len(parts.item)))
+        is_exact = (
+            self.observed & (self.standard_errors == 0) & isinstance(self.areas, PolygonAreas)
+        )
+        all_exact = touched.sums(~is_exact[parts.item] * 1.0) == 0
+        return np.where(all_exact, touched.sums(self.raw[parts.item]), np.inf)
 
     @cached_property
     def _factors(self) -> Floats:

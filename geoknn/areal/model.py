@@ -31,6 +31,7 @@ from geoknn.areal.figures import (
     Prediction,
     refuse_excess,
 )
+from geoknn.areal.margins import standard_errors
 from geoknn.areal.mesh import Mesh
 from geoknn.areal.pycnophylactic import PycnophylacticSurface
 from geoknn.areal.uncertainty import Uncertainty
@@ -67,12 +68,9 @@ from geoknn.validation import (
     check_limit,
     check_number,
     check_share,
-    refuse_rows,
 )
 
 _MOST_NEIGHBORS = 500  # more would blend several areas into one
-_LEAST_CODE = -1e8
-_MARGIN_DEVIATIONS = 1.645  # in a 90% margin of error, as the US census defines it
 
 
 @dataclass(eq=False, repr=False)
@@ -171,7 +169,7 @@ class AreaModel(SpatialModel):
             check_number("multiplier", multiplier, "a number above 0", 1e-12, 1e12)
             if population is None or self.kind == "count":
                 raise GeoKNNError("{} is for a rate, with its population.", Option("multiplier"))
-        errors = _standard_errors(margin, pd.DataFrame(values))
+        errors = standard_errors(margin, pd.DataFrame(values))
         # Some table must have the `coordinates` columns. If neither of these two does, the places
         # to estimate must, so that a misspelt name is never passed over.
         self._auto_as_fallback = True
@@ -269,7 +267,7 @@ class AreaModel(SpatialModel):
         prediction = self._predict(X, with_deviation=level is not None)
         ends = {}
         if level is not None:
-            found = self._uncertainty.interval(prediction.estimate, prediction.deviation, level)
+            found = self._uncertainty.interval(prediction, level)
             ends = dict(zip(("low", "high"), found, strict=True))
         statuses = pd.Series(STATUSES).array
         columns = {}
@@ -312,9 +310,7 @@ class AreaModel(SpatialModel):
         """
         level = check_share("level", level)
         prediction = self._predict(places, with_deviation=True)
-        ends = np.stack(
-            self._uncertainty.interval(prediction.estimate, prediction.deviation, level), 2
-        )
+        ends = np.stack(self._uncertainty.interval(prediction, level), 2)
         return ends if self._is_table else ends[:, 0]
 
     @entry_point
@@ -447,11 +443,10 @@ class AreaModel(SpatialModel):
 
     def _at_points(self, places: Places, with_deviation: bool) -> Prediction:
         found = self._figures.at_points(self._positions(places), places)
-        return (
-            found._replace(deviation=self._uncertainty.at_points(found))
-            if with_deviation
-            else found
-        )
+        if not with_deviation:
+            return found
+        deviation = self._uncertainty.at_points(found)
+        return found._replace(deviation=deviation, ceiling=np.full(deviation.shape, np.inf))
 
     def _positions(self, places: Places) -> Positions:
         named = self.coordinates
@@ -584,27 +579,6 @@ class RunningShares:
             self._shared += estimates[statuses == "inside"].sum()
             refuse_excess(self._shared, self._model.published_.iloc[:, 0].sum())
         return results
-
-
-def without_codes(margins: Floats) -> Floats:
-    """Margins of error, with NaN for the census's codes, such as -222222222."""
-    return np.where(margins < _LEAST_CODE, np.nan, margins)
-
-
-def _standard_errors(margin: Any, values: pd.DataFrame) -> Floats:
-    """`margin`, checked."""
-    if margin is None:
-        return np.zeros(values.shape)
-    margins = as_numbers(pd.DataFrame(margin), Option("margin"))
-    if margins.shape != values.shape:
-        message = "{} needs a number for each figure of each area: {:,} by {}."
-        raise GeoKNNError(message, Option("margin"), *values.shape)
-    table = pd.DataFrame(without_codes(margins))
-    wrong = ((table < 0) | np.isinf(table)).any(axis=1).to_numpy()
-    refuse_rows(wrong, "The margin", "is negative or infinite", "Give its size, or leave it empty.")
-    lacking = table.isna().to_numpy() & values.notna().to_numpy()
-    notify("Figures with no margin of error, given the median one: {count}.", lacking.sum())
-    return table.fillna(table.median()).fillna(0).to_numpy() / _MARGIN_DEVIATIONS
 
 
 def _copied_to_places(table: pd.DataFrame | None, rows: int) -> pd.DataFrame:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from geoknn.areal.addresses import MISPLACED
-from geoknn.areal.model import AreaModel, without_codes
+from geoknn.areal.margins import without_codes
+from geoknn.areal.model import AreaModel
 from geoknn.arrays import ratio
 from geoknn.columns import as_list, find_column, folded
 from geoknn.errors import Column, GeoKNNError, Option, notices_once, sample_of

@@ -133,10 +133,9 @@ class Uncertainty:
         is_sum = isinstance(self._figures, Counts)
         return np.sqrt(squares) if is_sum else ratio(np.sqrt(squares), totals)
 
-    def interval(
-        self, estimates: Floats, deviations: Floats, level: float
-    ) -> tuple[Floats, Floats]:
+    def interval(self, found: Prediction, level: float) -> tuple[Floats, Floats]:
         """The low and high ends, each (n, V)."""
+        estimates, deviations = found.estimate, found.deviation
         low, high = np.empty((2, *estimates.shape))
         is_count = isinstance(self._figures, Counts)
         for i in range(estimates.shape[1]):
@@ -144,7 +143,7 @@ class Uncertainty:
             arms = ndtri((1 + level) / 2) * np.array([-deviation, deviation])
             limits = (0, np.inf) if is_count else self._limits[i]
             low[:, i], high[:, i] = (estimate + arms).clip(*limits)
-        return np.minimum(low, estimates), np.maximum(high, estimates)
+        return np.minimum(low, estimates), np.maximum(np.minimum(high, found.ceiling), estimates)
 
     @cached_property
     def _variograms(self) -> list[Variogram]:

@@ -196,3 +196,9 @@ def test_the_command_gives_what_python_does(tmp_path, monkeypatch, capsys):
 def test_bad_options_are_refused(options, cause):
     with pytest.raises(GeoKNNError, match=cause):
         smooth(AREAS.assign(negative=-1), "v", CELLS, **options)
+
+
+def test_part_of_an_area_never_holds_more_than_its_count():
+    areas = AREAS.assign(n=np.where(AREAS.index % 2, 1000, 10))
+    half = smooth(areas, "n", boxes((0.1, 0.1, 0.6, 0.9)), kind="count", interval=0.99)
+    assert half.n_estimate[0] < half.n_high[0] == 10
