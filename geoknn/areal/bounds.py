@@ -83,19 +83,17 @@ def bounds_for(
     Figures of which `is_rough` holds show no trend that would run on far below the lowest.
     """
     least, most = float(np.nanmin(values)), float(np.nanmax(values))
+    low, high = limits_of(values, option, capped)
     if isinstance(option, str):
         margin = (most - least) * (_MARGIN_WITH_ATTRIBUTES if attributes else _MARGIN)
-        low, high = least - margin, most + margin
-        if least >= 0:
-            low = max(low, _LEAST_SHARE * least if is_rough and not attributes else 0)
-        if capped:
-            high = min(high, ceiling_of(values))
+        low, high = max(low, least - margin), min(high, most + margin)
+        if least >= 0 and is_rough and not attributes:
+            low = max(low, _LEAST_SHARE * least)
         if attributes:  # only the outer third of so wide a margin levels off
             least, most = (least + 2 * low) / 3, (most + 2 * high) / 3
     else:
-        given_low, given_high = (None, None) if option is None else option
-        low = (0 if is_count else -np.inf) if given_low is None else given_low
-        high = np.inf if given_high is None else given_high
+        if is_count and (option is None or option[0] is None):
+            low = 0
         fault = f"is outside the bounds ({low:g}, {high:g})"
         refuse_rows(
             (values < low) | (values > high), "The value", fault, "Correct it, or the bounds."

@@ -163,7 +163,8 @@ class PycnophylacticSurface:
         total = np.zeros(len(support.area))
         for covariate, each in self._effects:
             effect = covariate.effect(numbers[covariate.name].to_numpy(), support.area, each)
-            self._at_addresses[covariate.name] = RowValues(effect)
+            if covariate.name is not DENSITY.name:  # which is read at each place
+                self._at_addresses[covariate.name] = RowValues(effect)
             total += effect
         within = total - support.means(mesh.size, total)[support.area]
         self.explained_within = float(np.average(within**2, weights=support.weight))

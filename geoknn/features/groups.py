@@ -70,21 +70,16 @@ def counted_once(training: TrainingSet) -> TrainingSet:
     """The rows with each group's weight shared among them, and exact copies merged into one."""
     if training.fewest_others == len(training) - 1:
         return training
-    sizes = np.bincount(training.groups)[training.groups]
-    positions = training.positions
-    columns = positions.lon, positions.lat, *positions.attributes.T
-    copy = distinct_rows(training.groups, training.targets, *columns)
+    copy = distinct_rows(_group_sites(training), training.targets)
     merged = training.take(first_rows(copy))
-    return replace(merged, weights=sums_by(copy, training.weights / sizes))
+    return replace(merged, weights=sums_by(copy, training.weights / training.group_sizes))
 
 
 def check_group_sizes(training: TrainingSet) -> None:
     """Refuse a group so large that searching past it, for each of its rows, would take hours."""
     if len(training) - training.fewest_others <= _LARGEST_GROUP:
         return
-    positions = training.positions
-    site = distinct_rows(training.groups, positions.lon, positions.lat, *positions.attributes.T)
-    sizes = np.bincount(training.groups[first_rows(site)])
+    sizes = np.bincount(training.groups[first_rows(_group_sites(training))])
     if sizes.max() > _LARGEST_GROUP:
         row = training.rows[np.argmax(training.groups == sizes.argmax())] + 1
         raise GeoKNNError(
@@ -113,6 +108,12 @@ def first_rows(numbers: Integers, count: int = 0) -> Integers:
     first = np.full(max(numbers.max() + 1, count), rows)
     np.minimum.at(first, numbers, np.arange(rows))
     return np.where(first < rows, first, -1)
+
+
+def _group_sites(training: TrainingSet) -> Integers:
+    """A number for each group's rows that have the same place and attributes."""
+    positions = training.positions
+    return distinct_rows(training.groups, positions.lon, positions.lat, *positions.attributes.T)
 
 
 def _all_differ(values: np.ndarray) -> bool:

@@ -63,6 +63,11 @@ class TrainingSet:
         """How many groups the rows make."""
         return int(np.count_nonzero(np.bincount(self.groups)))
 
+    @property
+    def group_sizes(self) -> Integers:
+        """For each row, how many rows its group has."""
+        return np.bincount(self.groups)[self.groups]
+
     @cached_property
     def fewest_others(self) -> int:
         """How many rows remain when the largest group is left out."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from geoknn.arrays import Flags, Floats
 from geoknn.errors import notify
-from geoknn.geometry.antimeridian import wrap
+from geoknn.geometry.antimeridian import mean_longitude, wrap
 from geoknn.geometry.crs import GEOD, as_crs, unproject
 
 _TAIL = 0.05  # the most rows, on each side, that can be strays
@@ -26,8 +26,7 @@ def in_bulk(lon: Floats, lat: Floats, tail: float = _TAIL) -> Flags:
         if max(np.ptp(lon), np.ptp(lat)) < min(_STRAY_WIDTHS * middle, 180):
             return np.ones(len(lon), dtype=bool)
     if np.ptp(lon) > 180:  # then it may cross the antimeridian
-        angles = np.radians(lon)
-        lon = wrap(lon - np.degrees(np.arctan2(np.sin(angles).sum(), np.cos(angles).sum())))
+        lon = wrap(lon - mean_longitude(lon))
     places = np.stack([lon, lat])
     skipped = min(int(np.ceil(tail * len(lon))), (len(lon) - 1) // 4)
     ends = [skipped, len(lon) - 1 - skipped]

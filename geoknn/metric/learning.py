@@ -161,7 +161,7 @@ class Learner:
         metric = self.metric()
         count = min(count, self.sample.fewest_others)
         groups = self.sample.groups
-        sizes = np.bincount(groups)[groups]
+        sizes = self.sample.group_sizes
         lists = []
         for copy, fold in enumerate(self.folds):
             index = metric.index(self.sample, fold)

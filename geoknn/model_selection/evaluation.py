@@ -167,7 +167,7 @@ class _Refits:
             return {"rows": 0}
         estimates, low, high = found[made].T
         y = rows.targets[test[made]]
-        weights = (rows.weights / np.bincount(rows.groups)[rows.groups])[test[made]]
+        weights = (rows.weights / rows.group_sizes)[test[made]]
         scores = usual_scores(y, estimates, weights, labelled) | {"rows": made.sum()}
         if is_positive and (priced := y > 0).any():
             covered = np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
