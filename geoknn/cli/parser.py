@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from geoknn import __version__
+from geoknn.cli.map_flags import add_map_flags
 from geoknn.cli.values import (
     category,
     iso_date,
@@ -129,7 +130,7 @@ def _smooth(parser: ArgumentParser) -> None:
     add("--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9")
     add("--grid", type=float, metavar="METRES", help="in place of --at, cells this far apart")
     add("--grid-shape", choices=("hexagon", "square"), metavar="WORD", help="hexagon or square")
-    _maps(parser)
+    add_map_flags(_keywords(parser, "map"))
     _reading(parser, "table", "support")
 
 
@@ -147,7 +148,7 @@ def _predict(parser: ArgumentParser) -> None:
         "--index", action="append", metavar="FILE", help="write a price index, as a table or a plot"
     )
     add("--period", choices=PERIODS, metavar="WORD", help="of the index: " + ", ".join(PERIODS))
-    _maps(parser)
+    add_map_flags(_keywords(parser, "map"))
     _reading(parser)
 
 
@@ -160,7 +161,7 @@ def _label(parser: ArgumentParser) -> None:
     add("--regions", metavar="FILE", help="write each label's polygon")
     add("--region-units", metavar="FILE", help="polygons, such as postcodes, to label whole")
     add("--min-area", type=float, default=0, metavar="M2", help="merge smaller patches")
-    _maps(parser, of_numbers=False)
+    add_map_flags(_keywords(parser, "map"), of_numbers=False)
     _reading(parser, "region-units")
 
 
@@ -212,22 +213,6 @@ def _point_results(parser: ArgumentParser) -> Any:
     folds("--block-size", type=number_or_word, metavar="METRES", help="the side of their blocks")
     folds("--buffer", type=number_or_word, metavar="METRES", help="the gap around those")
     return add
-
-
-def _maps(parser: ArgumentParser, of_numbers: bool = True) -> None:
-    add = _keywords(parser, "map")
-    for flag in ("--title", "--subtitle", "--source"):
-        add(flag, metavar="TEXT")
-    if of_numbers:
-        add("--units", action="append", metavar="TEXT", help="once for each value")
-        add("--scheme", type=numbers_or_word, metavar="NAME", help="from mapclassify, or breaks")
-        add("--value-range", type=numbers_or_word, metavar="LOW,HIGH", help="the ends of the scale")
-    add("--cmap", metavar="NAME", help="a Matplotlib colour map")
-    add("--tiles", metavar="NAME", help="a base map: an xyzservices name or a URL")
-    add("--outline", default=None, metavar="FILE", help="borders to draw")
-    add("--area-name", type=names, metavar="A,B", help="columns that name the areas")
-    add("--at-name", type=names, metavar="A,B", help="columns that name the places, for search")
-    add("--points", action=BooleanOptionalAction, help="put your places in the page")
 
 
 def _reading(parser: ArgumentParser, *files: str) -> None:

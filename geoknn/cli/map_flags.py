@@ -1,0 +1,22 @@
+"""The flags that say how a map looks. Each is a field of `MapOptions`."""
+
+from argparse import BooleanOptionalAction
+from typing import Any
+
+from geoknn.cli.values import names, numbers_or_word
+
+
+def add_map_flags(add: Any, of_numbers: bool = True) -> None:
+    """Add the flags with `add`, which is like `ArgumentParser.add_argument`."""
+    for flag in ("--title", "--subtitle", "--source"):
+        add(flag, metavar="TEXT")
+    if of_numbers:
+        add("--units", action="append", metavar="TEXT", help="once for each value")
+        add("--scheme", type=numbers_or_word, metavar="NAME", help="from mapclassify, or breaks")
+        add("--value-range", type=numbers_or_word, metavar="LOW,HIGH", help="the ends of the scale")
+    add("--cmap", metavar="NAME", help="a Matplotlib colour map")
+    add("--tiles", metavar="NAME", help="a base map: an xyzservices name or a URL")
+    add("--outline", default=None, metavar="FILE", help="borders to draw")
+    add("--area-name", type=names, metavar="A,B", help="columns that name the areas")
+    add("--at-name", type=names, metavar="A,B", help="columns that name the places, for search")
+    add("--points", action=BooleanOptionalAction, help="put your places in the page")
