@@ -1,0 +1,1 @@
+"""Finding typed street addresses in a register."""
