@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("engine", "commands", "prices", "labels", "pages", "downscaling"):
+for name in ("engine", "commands", "prices", "labels", "pages", "downscaling", "addresses"):
     print(f"## benchmarks.{name}\n", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

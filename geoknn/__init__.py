@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from geoknn import datasets as datasets
+    from geoknn.addresses.locating import locate as locate
     from geoknn.areal.checking import check_smoothing as check_smoothing
     from geoknn.areal.estimator import AreaSmoother as AreaSmoother
     from geoknn.areal.smoothing import smooth as smooth
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from geoknn.export.raster import write_raster as write_raster
     from geoknn.export.regions import regions as regions
     from geoknn.io.joining import join as join
-    from geoknn.io.joining import locate as locate
     from geoknn.io.reading import read as read
     from geoknn.io.writing import write as write
     from geoknn.maps.compare import compare_map as compare_map
@@ -52,7 +52,7 @@ _MODULES = {
     "evaluate": "model_selection.evaluation",
     "grid": "export.cells",
     "join": "io.joining",
-    "locate": "io.joining",
+    "locate": "addresses.locating",
     "predict_partitions": "export.partitions",
     "read": "io.reading",
     "region_map": "maps.region",

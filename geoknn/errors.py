@@ -116,6 +116,13 @@ Tally: TypeAlias = Counter[Message]
 _open_tally: ContextVar[Tally | None] = ContextVar("tally", default=None)
 
 
+def reword(error: GeoKNNError, part: object, better: object) -> None:
+    """Put a better part in an error's message, such as a value that fits the data."""
+    parts = tuple(better if each is part else each for each in error.message.parts)
+    error.message = error.message._replace(parts=parts)
+    error.args = (error.message.worded(),)
+
+
 def notify(template: str, count: int = 1, *parts: object) -> None:
     """Give a notice, unless `count` is 0. ``{count}`` in it stands for the whole job's total."""
     if count:

@@ -16,7 +16,7 @@ from geoknn.validation import check_choice
 KINDS = ("type", "direction", "qualifier", "name", "number", "article", "suffix", "unit", "filler")
 _BESIDE_THE_STREET = ("suffix", "unit", "filler")
 
-_LIGATURES = str.maketrans({"œ": "oe", "æ": "ae", "’": "'", "⁄": "/", "–": "-", "—": "-"})
+_LIGATURES = str.maketrans({"œ": "oe", "æ": "ae", "’": "'", "\u2044": "/", "–": "-", "—": "-"})
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
 _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th|e|er|ere|eme)")
@@ -68,7 +68,7 @@ class Words:
 
     def tells_apart(self, word: str) -> bool:
         """Whether a word makes another street of the same name, as avenue, north and 2 do."""
-        return word in self._telling or word.isdigit()
+        return word in self._telling or not word.isalpha()
 
     def extended(self, table: pd.DataFrame) -> "Words":
         """This vocabulary with a user's own rows."""

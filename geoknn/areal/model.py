@@ -47,6 +47,7 @@ from geoknn.base import (
 )
 from geoknn.columns import as_list, has_column
 from geoknn.errors import GeoKNNError, Option, notify, sample_of, withheld_notices
+from geoknn.geometry.crs import suggesting_crs
 from geoknn.geometry.places import (
     Coordinates,
     Places,
@@ -60,6 +61,7 @@ from geoknn.geometry.strays import FailedGeocodes
 from geoknn.io.rasters import PEOPLE, is_raster, peopled_cells
 from geoknn.neighbors.positions import Positions
 from geoknn.validation import (
+    as_figures,
     as_numbers,
     as_values,
     as_weights,
@@ -158,7 +160,7 @@ class AreaModel(SpatialModel):
         self.check_options()
         self._is_table = isinstance(y, pd.DataFrame)
         columns = y.items() if self._is_table else [(getattr(y, "name", None) or "y", y)]
-        values = {str(name): as_values(column, len(areas), name) for name, column in columns}
+        values = {str(name): as_figures(column, len(areas), name) for name, column in columns}
         if not values:
             raise GeoKNNError("y has no columns. Give at least one figure for each area.")
         self._area_columns = _copied_to_places(area_columns, len(areas))
@@ -173,6 +175,7 @@ class AreaModel(SpatialModel):
         # Some table must have the `coordinates` columns. If neither of these two does, the places
         # to estimate must, so that a misspelt name is never passed over.
         self._auto_as_fallback = True
+        self._crs_of_areas = crs_of(areas)
         self._areas = self._read_areas(areas)
         is_areal = isinstance(self._areas, PolygonAreas) and self.method != "centroids"
         self.method_ = "areal" if is_areal else "centroids"
@@ -452,7 +455,8 @@ class AreaModel(SpatialModel):
         named = self.coordinates
         if self._auto_as_fallback:
             named = coordinates_in(places, named)
-        return Positions(*lonlat(places, named, self.crs))
+        with suggesting_crs(lambda: [self._crs_of_areas]):
+            return Positions(*lonlat(places, named, self.crs))
 
     def _read_areas(self, areas: Places) -> Areas:
         limit = self.max_distance

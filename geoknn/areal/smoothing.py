@@ -12,11 +12,19 @@ from geoknn.areal.addresses import MISPLACED
 from geoknn.areal.margins import without_codes
 from geoknn.areal.model import AreaModel
 from geoknn.arrays import ratio
-from geoknn.columns import as_list, find_column, folded
+from geoknn.columns import as_list, find_column, folded, has_column
 from geoknn.errors import Column, GeoKNNError, Option, notices_once, sample_of
 from geoknn.geometry.crs import as_crs
+from geoknn.geometry.parts import with_parts_merged
 from geoknn.geometry.places import Places
-from geoknn.validation import as_values, as_weights, check_number, check_share, taking_options_of
+from geoknn.validation import (
+    as_figures,
+    as_values,
+    as_weights,
+    check_number,
+    check_share,
+    taking_options_of,
+)
 
 Names = str | Sequence[str]
 
@@ -117,6 +125,7 @@ def smooth(
     2  3.20  0.5      NaN          51.0    outside
     """
     model = AreaModel(**options)
+    areas = one_row_each(areas, [*as_list(value), population, per])
     values, inputs = read_figures(areas, value, population, per, model.kind, multiplier, margin)
     if interval is not None:
         check_share("interval", interval)
@@ -133,6 +142,16 @@ def smooth(
     for name in new:
         result[name] = new[name].array
     return result
+
+
+def one_row_each(areas: pd.DataFrame, figures: Iterable[Any]) -> pd.DataFrame:
+    """The areas, with those that lie on several rows merged, so that no count is doubled."""
+    known = [name for name in figures if isinstance(name, Hashable) and has_column(areas, name)]
+    return (
+        with_parts_merged(areas, [find_column(areas.columns, name) for name in known])
+        if known
+        else areas
+    )
 
 
 def read_figures(
@@ -157,7 +176,7 @@ def read_figures(
     if not isinstance(areas, pd.DataFrame):
         raise GeoKNNError("The areas must be a table. Read a file with geoknn.read first.")
     names = [find_column(areas.columns, name) for name in as_list(value)]
-    values = {str(name): as_values(areas[name], len(areas), Column(name)) for name in names}
+    values = {str(name): as_figures(areas[name], len(areas), Column(name)) for name in names}
     check_number("multiplier", multiplier, "a number above 0", 1e-12, 1e12)
     table = multiplier * pd.DataFrame(values)
     inputs: dict[str, Any] = {}
@@ -170,7 +189,8 @@ def read_figures(
     if population is None and per is None:
         return table, inputs
     column = find_column(areas.columns, population if per is None else per)
-    people = as_weights(areas[column], len(areas), Column(column), relative=per is None)
+    people = as_figures(areas[column], len(areas), Column(column))
+    people = as_weights(people, len(areas), Column(column), relative=per is None)
     if per is not None:
         table = pd.DataFrame(ratio(table.to_numpy(), people[:, None]), columns=table.columns)
         table = table.add_suffix(f"_per_{column}")

@@ -65,8 +65,12 @@ def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
 
 def _run_command(arguments: Sequence[str]) -> None:
     args = build_parser().parse_args(arguments or ["--help"])
+    from geoknn.cli.inputs import crs_of_inputs  # these are too slow to import for --help
+    from geoknn.geometry.crs import suggesting_crs
+
     try:
-        import_module(f"geoknn.cli.{args.command}").run(args, Report(args))
+        with suggesting_crs(lambda: crs_of_inputs(args)):
+            import_module(f"geoknn.cli.{args.command}").run(args, Report(args))
     except SystemError as error:  # what a signal turns into if it comes as a kernel returns
         cause: BaseException = error
         while cause.__cause__:

@@ -4,20 +4,20 @@ from argparse import Namespace
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import cached_property
-from pathlib import Path
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from geoknn.base import SpatialModel
 from geoknn.cli.flags import check_flags, flag, used
-from geoknn.cli.parser import OTHER_FILES, READING, given
+from geoknn.cli.inputs import input_paths, reading_options
+from geoknn.cli.parser import given
 from geoknn.cli.report import Report, say, say_written
 from geoknn.errors import GeoKNNError
 from geoknn.export import cluster, folders
 from geoknn.export.streaming import ColumnJob, check_job, extend
 from geoknn.geometry.polygons import polygons_of
-from geoknn.io.joining import locate_source
 from geoknn.io.outputs import FOLDER, check_outputs
 from geoknn.io.paths import TABLE_EXTENSIONS, is_folder, parquet_files, resolved
 from geoknn.io.reading import Source
@@ -36,10 +36,13 @@ class Files:
         self._sources: dict[tuple[Any, ...], Source] = {}
         self.at_is_folder = bool(args.at) and is_folder(args.at)
         check_flags(args)
-        check_outputs(self._outputs(), [getattr(args, n) for n in used(args, "file", *OTHER_FILES)])
+        check_outputs(self._outputs(), [path for path, _ in input_paths(args)])
         self._check_folder()
-        self.main = self._open(args.file, None)
         with report.step():
+            self.main = self._open(args.file, None)
+            self.at = self.source("at")
+            if args.locate:
+                self._locate()
             self.within = self._polygons("within")
             self.units = self._polygons("region_units")
 
@@ -47,11 +50,12 @@ class Files:
         """The file named by a flag, with that flag's reading options."""
         return self._open(getattr(self.args, name), name) if used(self.args, name) else None
 
-    @cached_property
-    def at(self) -> Source | None:
-        """The places to estimate, located if that was asked for."""
-        at, register = self.source("at"), self.source("locate")
-        return locate_source(at, register, self.args.locate_on) if at and register else at
+    def tables(self) -> list[tuple[Source, str]]:
+        """Each --table, with its --on."""
+        paths, keys = self.args.table or [], self.args.on or []
+        if len(keys) not in (1, len(paths)):
+            raise GeoKNNError("Give one --on for all the tables, or one for each --table.")
+        return [(self._open(path, "table"), on) for path, on in zip(paths, cycle(keys))]
 
     @cached_property
     def map_options(self) -> "MapOptions":
@@ -85,7 +89,8 @@ class Files:
         """The file of places, or the first in a folder of them."""
         if not self.at_is_folder:
             return at
-        return replace(at, path=Path(at.path) / parquet_files(at.path)[0])
+        folder = resolved(at.path)
+        return replace(at, path=folder / parquet_files(at.path)[0], folder=folder)
 
     def write_results(self, source: Source, job: ColumnJob) -> None:
         """Stream the places to the output, with the new columns."""
@@ -115,15 +120,27 @@ class Files:
         holds = f" It holds {page.addresses:,} of your places; --no-points leaves them out."
         say(f"wrote {self.args.map}.{holds if page.addresses else ''}")
 
+    def _locate(self) -> None:
+        """Place the addresses of --at, and those of the main file if it has no places."""
+        from geoknn.addresses.locating import locate_sources
+
+        args, main, at = self.args, self.main, self.at
+        main_lacks = main.coordinates is not None and not main.locator.columns
+        at_lacks = at is not None and not (main_lacks and at.locator.columns)
+        wanted = [each for each, lacks in ((main, main_lacks), (at, at_lacks)) if each and lacks]
+        if not wanted:
+            raise GeoKNNError(f"{main.label} has its places, so --locate needs --at too.")
+        register = self._open(args.locate, "locate")
+        located = locate_sources(wanted, register, args.locate_on, args.locate_words)
+        self.main = located[0] if main_lacks else main
+        self.at = located[-1] if at_lacks else at
+
     def _with_names(self, types: Mapping[Any, Any]) -> dict[Any, Any]:
         return {**dict.fromkeys(getattr(self.args, "at_name", ()), "str"), **types}
 
     def _open(self, path: str, role: str | None) -> Source:
         """One file named twice with the same options is read once."""
-        flags = {f"{role}_{name}" if role else name: name for name in READING}
-        options = {flags[name]: value for name, value in given(self.args, *flags).items()}
-        if options.get("coordinates", "").casefold() == "none":
-            options["coordinates"] = None
+        options = reading_options(self.args, role)
         key = (resolved(path), *options.items())
         return self._sources.setdefault(key, Source(path, **options, role=role))
 

@@ -10,7 +10,7 @@ _NEEDS = (
     ("table", ["on"]),
     ("on", ["table"]),
     ("locate", ["locate_on"]),
-    ("locate", ["at"]),
+    ("locate_words", ["locate"]),
     ("locate_on", ["locate"]),
     ("support_weight", ["support"]),
     ("shrink", ["population", "per"]),

@@ -23,13 +23,19 @@ from geoknn.errors import GeoKNNError, suggestion
 MODELS = ("knn", "centroid", "gnb", "lda", "qda", "kde")
 PERIODS = ("month", "quarter", "year")
 READING = {
-    "coordinates": ("A,B", "the east and north columns, a WKT column, or none"),
-    "crs": ("CRS", "such as EPSG:2154, where the file does not say"),
-    "layer": ("NAME", "the layer or the sheet"),
+    "coordinates": ("A,B", "the east and north columns, one of shapes or of both, or none"),
+    "crs": ("CRS", "an EPSG code, where the file does not say"),
+    "layer": ("NAME", "the layer, the sheet, or the file in a zip"),
     "encoding": ("NAME", "such as cp1250"),
+    "header": ("A,B", "the columns' names, where the file has none"),
     "decimal": ("MARK", ". or , where 1,234 could be either"),
+    "dates": ("ORDER", "dmy or mdy, where 01/02/2024 could be either"),
+    "missing": ("A,B", "more marks that stand for a missing value"),
+    "zero": ("A,B", "marks that stand for 0, such as -"),
 }
-OTHER_FILES = ("at", "locate", "outline", "table", "support", "within", "region_units")
+LISTED_IN_READING = ("header", "missing", "zero")
+_USUAL_FILES = ("at", "locate", "outline", "within")
+OTHER_FILES = (*_USUAL_FILES, "table", "support", "region_units", "register")
 
 _SCALES = "learn, standard, minmax, none, or COL=METRES,..."
 _CATEGORIES = "in order, A:1,B:3, or unordered"
@@ -39,7 +45,7 @@ class _Parser(ArgumentParser):
     def __init__(self, **options: Any) -> None:
         wide = partial(HelpFormatter, max_help_position=32)
         super().__init__(**options, allow_abbrev=False, formatter_class=wide)
-        self._negative_number_matcher = re.compile(r"-\.?\d")  # "-5,5" is a value, not a flag
+        self._negative_number_matcher = re.compile(r"-(\.?\d|,)")  # "-5,5" is a value, not a flag
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         found, unknown = super().parse_known_args(args, namespace)
@@ -68,6 +74,7 @@ def build_parser() -> ArgumentParser:
         ("smooth", "AREAS --value COL... ", "spread figures per area to addresses", _smooth),
         ("predict", "POINTS --value COL ", "estimate a price or a measurement", _predict),
         ("label", "POINTS --label COL ", "say which region a place belongs to", _label),
+        ("locate", "FILE --register FILE --on A=B -o FILE ", "find typed addresses", _locate),
     ):
         prog = f"geoknn {name}"
         description = f"{about.capitalize()}."
@@ -106,8 +113,8 @@ def _smooth(parser: ArgumentParser) -> None:
         metavar="COL",
         help="each value's 90%% margin of error",
     )
-    add("--table", metavar="FILE", help="figures to join to the areas")
-    add("--on", metavar="AREA_COL=TABLE_COL", help="the key of that join")
+    add("--table", action="append", metavar="FILE", help="figures to join; repeat it for several")
+    add("--on", action="append", metavar="AREA_COL=TABLE_COL", help="the key: of all, or of each")
     add("--support", metavar="FILE", help="where people live: addresses, polygons or a raster")
     add("--support-weight", metavar="COL", help="the weight of each support place")
     add("--attributes", type=names, default=[], metavar="A,B", help="known at the addresses")
@@ -165,6 +172,16 @@ def _label(parser: ArgumentParser) -> None:
     _reading(parser, "region-units")
 
 
+def _locate(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="the addresses, as they were typed")
+    add = partial(parser.add_argument, required=True, metavar="FILE")
+    add("--register", help="known addresses, with their places")
+    add("--on", metavar="A=B,...", help="the columns to match: address=number+street")
+    add("-o", "--output", help="the rows with their places, and how each was found; - is stdout")
+    add("--words", required=False, help="more abbreviations")
+    _reading(parser, "register", usual=())
+
+
 def _points(parser: ArgumentParser, target: str, about: str) -> Any:
     parser.add_argument("file", metavar="POINTS", help="the places whose answer is known")
     add = parser.add_argument_group("columns").add_argument
@@ -192,8 +209,11 @@ def _results(parser: ArgumentParser) -> Any:
     add = parser.add_argument_group("results").add_argument
     add("--at", metavar="FILE", help="the places to estimate, or a folder of Parquet files")
     add("-o", "--output", metavar="FILE", help="those rows with the new columns; - is stdout")
-    add("--locate", metavar="REGISTER", help="find the coordinates of --at in an address register")
-    add("--locate-on", metavar="A=B,...", help="the columns of --at and of the register to match")
+    add(
+        "--locate", metavar="REGISTER", help="place the files that have addresses, in this register"
+    )
+    add("--locate-on", metavar="A=B,...", help="their columns and the register's, to match")
+    add("--locate-words", metavar="FILE", help="more abbreviations")
     add("--scheduler", metavar="ADDRESS", help="run a folder on this Dask cluster")
     add("--check", action="store_true", help="measure the error on this data")
     add("--map", metavar="FILE", help="write a page (.html) or a figure (.png)")
@@ -215,10 +235,10 @@ def _point_results(parser: ArgumentParser) -> Any:
     return add
 
 
-def _reading(parser: ArgumentParser, *files: str) -> None:
-    about = "For another file, put its flag first, as in --at-crs or --outline-layer."
+def _reading(parser: ArgumentParser, *files: str, usual: tuple[str, ...] = _USUAL_FILES) -> None:
+    about = f"For another file, put its flag first, as in --{(*usual, *files)[0]}-crs."
     add = partial(parser.add_argument_group("reading", about).add_argument, default=SUPPRESS)
     for name, (metavar, text) in READING.items():
         add(f"--{name}", metavar=metavar, help=text)
-        for file in ("at", "locate", "outline", "within", *files):
+        for file in (*usual, *files):
             add(f"--{file}-{name}", help=SUPPRESS)

@@ -18,7 +18,7 @@ from geoknn.cli.parser import given
 from geoknn.cli.report import Report, say, say_written
 from geoknn.columns import find_column, folded
 from geoknn.errors import GeoKNNError
-from geoknn.export.streaming import ColumnJob, batches_of
+from geoknn.export.streaming import ColumnJob
 from geoknn.io.dialect.parser import ANY_NUMBERS
 from geoknn.io.reading import Source
 from geoknn.io.tables import from_frame
@@ -191,7 +191,7 @@ class PointsCommand:
         main, at = self.files.main, self.files.at
         if at is None:
             return main
-        if self.args.locate or not _same_file(self.args.at, self.args.file):
+        if not _same_file(self.args.at, self.args.file):
             return at
         other_layer = at.layer not in (None, main.layer)
         other_columns = at.coordinates != "auto" and at.locator.columns != main.locator.columns
@@ -219,7 +219,7 @@ class PointsCommand:
             yield _named(model.explain(**top), known_ids, known_ids)
             return
         estimates = self._estimates(model)
-        for batch, frame in batches_of(self.at, self.at_types, self.has_places):
+        for batch, frame in self.at.batches(self.at_types, self.has_places):
             ids = self._ids(batch, frame.index.start)
             for first in range(0, max(len(frame), 1), _EXPLAINED_AT_ONCE):
                 places, rows = estimates.asked(frame.iloc[first : first + _EXPLAINED_AT_ONCE])

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from geoknn.areal.model import AreaModel, RunningShares
-from geoknn.areal.smoothing import copied_columns, read_figures
+from geoknn.areal.smoothing import copied_columns, one_row_each, read_figures
 from geoknn.cli.files import Files
 from geoknn.cli.parser import READING, given
 from geoknn.cli.report import Report, say, say_written
@@ -126,21 +126,22 @@ class _SmoothCommand:
         """The areas with their figures, and the names of the values."""
         args = self.args
         main = self.files.main
-        table = self.files.source("table")
+        tables = self.files.tables()
         main.require_rows()
 
         def is_column(name: str) -> bool:
-            return main.has(name) or (table is not None and table.has(name))
+            return main.has(name) or any(table.has(name) for table, _ in tables)
 
         def listed(texts: list[str]) -> list[str]:
             return [n for text in texts for n in ([text] if is_column(text) else names(text))]
 
         values, args.margin = listed(args.value), listed(args.margin or [])
-        numbers = [*values, *filter(None, (args.population, args.per)), *args.margin]
+        people = list(filter(None, (args.population, args.per)))
+        numbers = [*values, *people, *args.margin]
+        totals = people + values * (self.model.kind == "count" or bool(args.per))
         attributes = list(filter(is_column, args.attributes))
-        if table:
-            return join_sources(main, table, args.on, numbers, attributes), values
-        return main.table(numbers, attributes), values
+        areas = join_sources(main, tables, numbers, attributes, totals)
+        return one_row_each(areas, [*values, *people]), values
 
     def _read_support(self) -> tuple[pd.DataFrame | str | None, dict[Any, Any]]:
         """The support, and the columns to read at each place to estimate, with their types."""

@@ -68,7 +68,10 @@ def extend_folder(
         for name in names:
             for parent in (draft, unfinished):
                 (parent / name).parent.mkdir(parents=True, exist_ok=True)
-        files = [(replace(source, path=folder / name), unfinished / name) for name in names]
+        files = [
+            (replace(source, path=folder / name, folder=folder), unfinished / name)
+            for name in names
+        ]
         if scheduler is None:
             results = (_extend_file(job, *file) for file in files)
         else:

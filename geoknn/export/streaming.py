@@ -18,7 +18,7 @@ from geoknn.io.geometry import points_at
 from geoknn.io.outputs import check_outputs
 from geoknn.io.paths import TABLE_EXTENSIONS, extension
 from geoknn.io.reading import Source
-from geoknn.io.workbooks import check_row_count
+from geoknn.io.workbook_writing import check_row_count
 from geoknn.io.writing import LAYER_EXTENSIONS, write_batches
 
 
@@ -89,7 +89,7 @@ def extend(
 
     def extended() -> Iterator[pa.Table]:
         nonlocal done, estimated
-        for batch, frame in batches_of(source, job.attributes, job.places):
+        for batch, frame in source.batches(job.attributes, job.places):
             new = job.compute(frame)
             with source.explained():
                 _check_clashes(source.columns, new.columns)
@@ -115,19 +115,10 @@ def refuse_empty_result(source: Source) -> NoReturn:
         raise GeoKNNError(message, EXAMPLE_COORDINATES, EXAMPLE_CRS, Option("max_distance"))
 
 
-def batches_of(
-    source: Source, attributes: Mapping[Hashable, Any], places: bool
-) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
-    """Each batch as stored, and as places with their attributes."""
-    start = 0
-    with source.explained():
-        for batch in source.storage.batches():
-            yield batch, source.places_in(batch, start, attributes, places)
-            start += len(batch)
-
-
 def _widened(source: Source, batch: pa.Table, new: pa.Table, frame: Any) -> pa.Table:
     """The batch with the new columns, and with the places in `frame` if it has no geometry."""
+    if source.folder:  # these stay in the names of the output's folders
+        batch = batch.drop_columns(source.storage.from_folder_names)
     for column, cells in zip(new.schema, new.columns, strict=True):
         batch = batch.append_column(column, cells)
     if name := tables.main_shapes(batch):
@@ -140,7 +131,7 @@ def _widened(source: Source, batch: pa.Table, new: pa.Table, frame: Any) -> pa.T
         shapes = frame.geometry
     else:
         shapes = points_at(frame.longitude.to_numpy(), frame.latitude.to_numpy(), WGS84)
-    is_wkt = source.locator.columns == ("geometry",)
+    is_wkt = source.locator.columns == ("geometry",) and not source.locator.has_coordinates
     name = "geometry" if is_wkt else unused_name("geometry", batch.column_names)
     return tables.with_shapes(batch, name, shapes)
 

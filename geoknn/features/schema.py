@@ -19,6 +19,7 @@ from geoknn.features.attributes import (
     read_attributes,
     with_sale_date,
 )
+from geoknn.geometry.crs import suggesting_crs
 from geoknn.geometry.places import (
     Coordinates,
     Places,
@@ -81,6 +82,7 @@ class Schema:
         self.coordinates = coordinates
         self.crs = crs
         self.owner = owner
+        self._fitted_crs = crs_of(X, crs)
         self.was_named = isinstance(X, pd.DataFrame)
         self.width = X.shape[1]
         self.attributes: list[Attribute] = []
@@ -104,9 +106,10 @@ class Schema:
         """The places of X alone. The first X must be the fit's."""
         if self.coordinates is None:
             return Positions(np.zeros(len(X)), np.zeros(len(X)), has_places=False)
-        lon, lat = lonlat(X, coordinates_in(X, self.coordinates), self.crs)
+        with suggesting_crs(lambda: [self._fitted_crs]):
+            lon, lat = lonlat(X, coordinates_in(X, self.coordinates), self.crs)
         if self._failures is None:
-            self._failures = FailedGeocodes(lon.copy(), lat.copy(), crs_of(X, self.crs))
+            self._failures = FailedGeocodes(lon.copy(), lat.copy(), self._fitted_crs)
         return Positions(*self._failures.removed(lon, lat))
 
     def with_attributes(self, places: Positions, X: Table, fitting: bool = False) -> Positions:

@@ -1,5 +1,7 @@
 """Coordinate reference systems, and converting to WGS84 degrees."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -9,14 +11,16 @@ import pyproj
 import shapely
 
 from geoknn.arrays import Floats
-from geoknn.errors import GeoKNNError, Option
+from geoknn.errors import GeoKNNError, Option, reword
+from geoknn.validation import refuse_rows
 
 WGS84 = "EPSG:4326"
 GEOD = pyproj.Geod(ellps="WGS84")
 METRES_PER_DEGREE = 111_195.0
 """Along a meridian, on a sphere of the Earth's mean radius."""
 
-EXAMPLE_CRS = Option("crs", "EPSG:2154")
+EXAMPLE_CRS = Option("crs", "EPSG:<code>")
+"""A part of a message, which `suggesting_crs` makes more useful."""
 
 
 def as_crs(crs: Any) -> pyproj.CRS:
@@ -24,7 +28,32 @@ def as_crs(crs: Any) -> pyproj.CRS:
     try:
         return pyproj.CRS.from_user_input(crs)
     except pyproj.exceptions.CRSError:
-        raise GeoKNNError(f"{crs!r} is not a known CRS. Give a code such as EPSG:2154.") from None
+        raise GeoKNNError(f"{crs!r} is not a known CRS. Give a code such as EPSG:4326.") from None
+
+
+@contextmanager
+def suggesting_crs(of_other_inputs: Callable[[], Iterable[Any]]) -> Iterator[None]:
+    """Make an error that asks for a CRS suggest the grid that another input is in, if any is."""
+    try:
+        yield
+    except GeoKNNError as error:
+        if any(part is EXAMPLE_CRS for part in error.message.parts):
+            grids = (
+                crs for each in of_other_inputs() if each and (crs := as_crs(each)).is_projected
+            )
+            if code := next(
+                filter(None, (crs.to_authority(min_confidence=25) for crs in grids)), None
+            ):
+                reword(error, EXAMPLE_CRS, Option("crs", ":".join(code)))
+        raise
+
+
+def refuse_infinite(shapes: gpd.GeoSeries) -> None:
+    """Refuse shapes that a failed conversion has left with infinite coordinates."""
+    remedy = "It was converted to a CRS that does not reach it: use the original, in its own CRS."
+    given = shapes.to_numpy()
+    are_infinite = np.isinf(shapely.bounds(given)).any(axis=1) & (shapely.get_dimensions(given) > 0)
+    refuse_rows(are_infinite, "The shape", "has coordinates that are not finite", remedy)
 
 
 def to_degrees(east: Floats, north: Floats, crs: Any) -> tuple[Floats, Floats]:

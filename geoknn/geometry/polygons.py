@@ -8,7 +8,7 @@ from shapely.affinity import scale
 from geoknn.arrays import Flags, Floats
 from geoknn.errors import GeoKNNError, Option, notify, withheld_notices
 from geoknn.geometry.antimeridian import closed_over_pole, east_of, unwrapped, widest_gap
-from geoknn.geometry.crs import to_wgs84
+from geoknn.geometry.crs import refuse_infinite, to_wgs84
 from geoknn.geometry.places import geometries_of
 from geoknn.geometry.strays import in_bulk
 
@@ -25,6 +25,7 @@ def is_polygon(geometries: gpd.GeoSeries) -> Flags:
 
 def repaired(geometries: gpd.GeoSeries) -> np.ndarray:
     """Valid WGS84 polygons, in one piece across the antimeridian. All else becomes empty."""
+    refuse_infinite(geometries)
     given = to_wgs84(geometries.where(is_polygon(geometries))).to_numpy(copy=True)
     west, _, east, _ = shapely.bounds(given).T
     if geometries.crs is not None and geometries.crs.is_projected:

@@ -4,73 +4,88 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from geoknn.errors import GeoKNNError, Option
-from geoknn.io.dialect.cells import FORMULA, are_numbers, matching, spelled_out
-from geoknn.io.dialect.layout import NOTE, TOP_ROWS, find_layout
+from geoknn.errors import GeoKNNError
+from geoknn.io.dialect.cells import FORMULA, are_plain_numbers, matching, spelled_out
+from geoknn.io.dialect.layout import EDGE_ROWS, find_layout
 from geoknn.io.faults import parsing
-from geoknn.io.paths import temporary_copy
+from geoknn.io.paths import starts_with, temporary_copy
 
 _SEPARATORS = "\t;,|"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_EXAMPLE = Option("encoding", "cp1250")
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _MEGABYTE = 1 << 20
 _ROWS_PER_TASK = 1 << 15  # that one thread turns into text
 _LONGEST_ROW = 256 * _MEGABYTE  # room for a country's outline as WKT
+_FOOT_BYTES = 1 << 16
 
 
 class DelimitedFile:
-    """A text table, gzipped or not, whose encoding, separator and header have been found."""
+    """A text table, gzipped or not, whose separator, header and notes have been found."""
 
-    def __init__(self, path: Path, label: str, encoding: str | None) -> None:
+    def __init__(
+        self, path: Path, label: str, encoding: str | None, header: Sequence[str] | None
+    ) -> None:
         self.path = path
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
-        encoding = encoding or _encoding_of(self._telling_bytes())
-        if _codec_name(encoding) != "utf-8":
-            # Arrow would decode on a thread of its own, which aborts Python if alive at exit.
-            with parsing(), self._open_text(encoding) as text:
-                self.path = temporary_copy(codecs.iterencode(text, "utf-8"), owner=self)
+        with parsing(LookupError):
+            encoding = encoding or self._encoding()
+            if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+                # Arrow would decode on a thread of its own, which aborts Python if alive at exit.
+                with self._open_text(encoding) as text:
+                    self.path = temporary_copy(codecs.iterencode(text, "utf-8"), owner=self)
         with parsing(csv.Error), self._open_text() as text:
-            lines = list(islice(text, TOP_ROWS))
+            lines = list(islice(text, EDGE_ROWS))
         if lines and re.match(r'\s*\{\s*("|$)', lines[0]):
             raise GeoKNNError("It is JSON, not CSV. Give it as a file whose name ends in .geojson.")
         # Arrow reads many blocks ahead, so they are small unless rows are long, as polygons are.
         self._block_size = min(_MEGABYTE + 1000 * max(map(len, lines), default=0), _LONGEST_ROW)
         self.separator = max(_SEPARATORS, key=lambda mark: _rows_of_one_width(lines, mark))
         reader = csv.reader(lines, delimiter=self.separator)
-        rows, line_numbers = [], []
+        rows, ends = [], [0]
         for row in reader:
             rows.append(row)
-            line_numbers.append(reader.line_num)
-        self.layout = find_layout(label, rows)
+            ends.append(reader.line_num)
+        self.layout = find_layout(label, rows, header)
         if len(self.layout.names) == 1 and self.separator == ",":  # as in 12, rue d'Aix
             self.separator = ";"
-        self._header_lines = line_numbers[self.layout.start - 1]
+        self._header_lines = ends[self.layout.start]
         self._has_rows = len(lines) > self._header_lines
+        last = rows[self.layout.start :] if len(lines) < EDGE_ROWS else self._last_rows()
+        self._notes = last[len(last) - self.layout.footer(last) :]
 
     def __iter__(self) -> Iterator[pa.Table]:
-        schema = pa.schema([(str(at), pa.string()) for at in range(len(self.layout.names))])
+        width = len(self.layout.names)
+        schema = pa.schema([(str(at), pa.string()) for at in range(width)])
         yield self.layout.tidy(schema.empty_table())
-        if not self._has_rows:
-            return
-        notes = []
+        # Notes as wide as the table come as its last rows, so that many are held back.
+        withheld = sum(len(row) == width for row in self._notes)
+        rows = schema.empty_table()
+        for block in self._blocks(schema) if self._has_rows else ():
+            # Arrow takes all that follows an unclosed quote for one last cell.
+            if len(block) and "\n" in block.columns[-1][-1].as_py():
+                self._refuse_broken_line()
+            rows = pa.concat_tables([rows, pa.table(block)])
+            ready = max(len(rows) - withheld, 0)
+            yield self.layout.tidy(rows[:ready])
+            rows = rows[ready:]
 
-        def skip_notes(row: Any) -> str:
-            notes.append(bool(re.match(NOTE, row.text)))
-            return "skip" if self._is_filler(row.text) else "error"
+    def _blocks(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        def skip_filler(row: Any) -> str:
+            cells = next(csv.reader([row.text], delimiter=self.separator), [])
+            return "skip" if self._is_filler(cells) else "error"
 
         reading = pyarrow.csv.ReadOptions(
             use_threads=False,
@@ -79,40 +94,43 @@ class DelimitedFile:
             column_names=schema.names,
         )
         splitting = pyarrow.csv.ParseOptions(
-            delimiter=self.separator, newlines_in_values=True, invalid_row_handler=skip_notes
+            delimiter=self.separator, newlines_in_values=True, invalid_row_handler=skip_filler
         )
         as_text = pyarrow.csv.ConvertOptions(column_types=schema)
-        for block in self._blocks(reading, splitting, as_text):
-            # Arrow takes all that follows an unclosed quote for one last cell.
-            if len(block) and "\n" in block.columns[-1][-1].as_py():
-                self._refuse_broken_line()
-            yield self.layout.tidy(pa.table(block))
-        self.layout.notify_notes(sum(notes))
-
-    def _blocks(self, *options: Any) -> Iterator[pa.RecordBatch]:
         with parsing(pa.ArrowInvalid):
             try:
-                yield from pyarrow.csv.open_csv(self._open(), *options)
+                yield from pyarrow.csv.open_csv(self._open(), reading, splitting, as_text)
             except pa.ArrowInvalid:
                 self._refuse_broken_line()
                 raise
 
     def _open(self) -> pa.NativeFile:
-        with self.path.open("rb") as file:
-            gzipped = file.read(2) == b"\x1f\x8b"
+        gzipped = starts_with(self.path, b"\x1f\x8b")
         return pa.input_stream(str(self.path), compression="gzip" if gzipped else None)
-
-    def _telling_bytes(self) -> bytes:
-        """The first megabyte that is not plain ASCII, which every encoding reads alike."""
-        with parsing(), self._open() as stream:
-            blocks = iter(partial(stream.read, _MEGABYTE), b"")
-            return next((block for block in blocks if not block.isascii() or 0 in block), b"")
 
     def _open_text(self, encoding: str = "utf-8-sig") -> io.TextIOWrapper:
         return io.TextIOWrapper(self._open(), encoding, newline="")
 
-    def _is_filler(self, line: str) -> bool:
-        return not line.strip(f" \t\x1a{self.separator}") or bool(re.match(NOTE, line))
+    def _encoding(self) -> str:
+        with self._open() as stream:
+            blocks = iter(partial(stream.read, _MEGABYTE), b"")
+            sample = next(filterfalse(bytes.isascii, blocks), b"")  # ASCII tells nothing
+        found = chardet.detect(sample, max_bytes=_MEGABYTE, include_encodings=_ENCODINGS)
+        return found["encoding"] or "utf-8"
+
+    def _last_rows(self) -> list[list[str]]:
+        with parsing(), self._open() as stream:
+            if stream.seekable():
+                stream.seek(max(stream.size() - _FOOT_BYTES, 0))
+            end = b"".join(deque(iter(partial(stream.read, _FOOT_BYTES), b""), maxlen=2))
+        lines = io.StringIO(end.decode("utf-8", "replace"), newline="").readlines()[1:]
+        # The first line that is taken must not be inside a quoted cell.
+        quotes = np.cumsum([line.count('"') for line in reversed(lines[-EDGE_ROWS:])])
+        count = 1 + max(np.flatnonzero(quotes % 2 == 0), default=0)
+        return list(csv.reader(lines[-count:], delimiter=self.separator))
+
+    def _is_filler(self, cells: list[str]) -> bool:
+        return not "".join(cells).strip(" \t\x1a") or cells in self._notes
 
     def _refuse_broken_line(self) -> None:
         """Name the first line that does not fit the header, which Arrow cannot do."""
@@ -122,7 +140,7 @@ class DelimitedFile:
             rows = csv.reader(islice(text, line - 1, None), delimiter=self.separator, strict=True)
             try:
                 for row in rows:
-                    if len(row) != width and not self._is_filler("".join(row)):
+                    if len(row) != width and not self._is_filler(row):
                         raise GeoKNNError(
                             f"Line {line} has {len(row)} cell(s) where the header has {width}: "
                             f"{self.separator.join(row)[:60]!r}. Correct or remove it."
@@ -159,7 +177,7 @@ def _escaped(text: pa.Array, separator: str) -> pa.Array:
     if any(sign in initials for sign in b"=+-@ \t\r\n"):
         formulas = matching(text, f"^{FORMULA}")
         if formulas.any():
-            formulas = formulas & ~are_numbers(text)
+            formulas = formulas & ~are_plain_numbers(text)
             text = pc.if_else(formulas, pc.utf8_replace_slice(text, 0, 0, "'"), text)
     if any(sign in content for sign in f'{separator}"\r\n'.encode()):
         doubled = pc.replace_substring(text, '"', '""')
@@ -172,23 +190,6 @@ def _bytes_of(text: pa.Array) -> tuple[pa.Buffer, np.ndarray]:
     _, offsets, content = text.buffers()
     edges = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
     return content[edges[0] : edges[-1]], edges[:-1] - edges[0]
-
-
-def _encoding_of(sample: bytes) -> str:
-    if len(sample) == _MEGABYTE:  # end on a whole character, in UTF-16 too
-        sample = sample[: max(sample.rfind(b"\n") + 1, 0) // 2 * 2]
-    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
-    if found is None:
-        raise GeoKNNError("It is not text in a usual encoding. Name one, as in {}.", _EXAMPLE)
-    return found.encoding
-
-
-def _codec_name(encoding: str) -> str:
-    try:
-        "a".encode(encoding)  # some codecs, such as base64, are not for text
-        return codecs.lookup(encoding).name
-    except LookupError:
-        raise GeoKNNError("{!r} is not known. Try one like {}.", encoding, _EXAMPLE) from None
 
 
 def _rows_of_one_width(lines: list[str], separator: str) -> int:

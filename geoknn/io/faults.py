@@ -31,7 +31,9 @@ def parsing(*failures: type[Exception]) -> Iterator[None]:
         raise
     except UnicodeError as error:
         remedy = Option("encoding", "cp1252")
-        raise GeoKNNError("Its text cannot be decoded. Try {}.", remedy) from error
+        raise GeoKNNError(
+            "Its text is not in the encoding that was tried. Name its own, as in {}.", remedy
+        ) from error
     except of_the_file as error:
         first_sentence = str(error).partition("\n")[0].partition(".;")[0]
         reason = first_sentence[:200].rstrip(".")

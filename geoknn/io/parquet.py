@@ -4,22 +4,55 @@ import json
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from urllib.parse import unquote
 
 import geopandas as gpd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from geoknn.errors import GeoKNNError
 from geoknn.geometry.crs import WGS84
 from geoknn.io import tables
+from geoknn.io.dialect.cells import matching
 from geoknn.io.faults import parsing
+from geoknn.io.paths import parquet_files
 
-_NO_VIEWS = {"string_view": pa.string()}  # few of Arrow's functions take string views
+_NO_VIEWS = {"string_view": pa.string(), "binary_view": pa.binary()}  # few functions take views
+_NO_VALUE = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
-def count_parquet_rows(path: Path) -> int:
-    """The number of rows, from the file's footer."""
-    with parsing(pa.ArrowException):
-        return pq.read_metadata(path).num_rows
+class ParquetParts:
+    """A Parquet file or a folder of them, with the columns that Hive puts in folders' names."""
+
+    def __init__(self, path: Path, folder: Path | None) -> None:
+        """`folder` is that of which the file at `path` is one part."""
+        self._files = [path / name for name in parquet_files(path)] if path.is_dir() else [path]
+        if not self._files:
+            raise GeoKNNError("It is a folder with no Parquet file in it.")
+        root = path if path.is_dir() else folder or path.parent
+        self._values = [_partition_values(file.relative_to(root)) for file in self._files]
+        with parsing(pa.ArrowException):
+            self.row_count = sum(pq.read_metadata(file).num_rows for file in self._files)
+            stored = pq.read_schema(self._files[0]).names
+        self.from_folder_names = [name for name in self._values[0] if name not in stored]
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        columns = {name: self._partition_column(name) for name in self.from_folder_names}
+        for number, file in enumerate(self._files):
+            for block in read_parquet(file):
+                for name, values in columns.items():
+                    block = block.append_column(name, pa.repeat(values[number], len(block)))
+                yield block
+
+    def _partition_column(self, name: str) -> pa.Array:
+        """Each file's value: a whole number, if all are written as such."""
+        values = pa.array([each.get(name) for each in self._values], pa.string())
+        return values.cast("int64") if matching(values, r"^(|0|-?[1-9]\d{0,14})$").all() else values
+
+
+def _partition_values(relative: Path) -> dict[str, str | None]:
+    pairs = (unquote(part).split("=", 1) for part in relative.parts[:-1] if "=" in part)
+    return {name: None if value in ("", *_NO_VALUE) else value for name, value in pairs}
 
 
 def read_parquet(path: Path) -> Iterator[pa.Table]:
@@ -31,6 +64,7 @@ def read_parquet(path: Path) -> Iterator[pa.Table]:
         # A program that selects or renames columns may leave the metadata as it was.
         shapes = {n: s for n, s in geo.get("columns", {}).items() if n in schema.names}
         forms = {name: (s["encoding"], s.get("crs", WGS84)) for name, s in shapes.items()}
+        forms = _parquet_geometry(path, schema) | forms
         boxes = [s["covering"]["bbox"]["xmin"][0] for s in shapes.values() if "covering" in s]
     tables.check_names(schema.names)
     names = [n for n in schema.names if n not in boxes and not n.startswith("__index_level_")]
@@ -61,6 +95,17 @@ def write_parquet(batches: Iterator[pa.Table], path: Path) -> None:
     with pq.ParquetWriter(path, schema, use_dictionary=repetitive) as writer:
         for batch in chain([first], batches):
             writer.write_table(batch.cast(schema))
+
+
+def _parquet_geometry(path: Path, schema: pa.Schema) -> dict[str, tuple[str, object]]:
+    """The encoding and the CRS of the columns that have Parquet's own type for geometry."""
+    columns = pq.read_metadata(path).schema
+    types = {each.path: json.loads(each.logical_type.to_json()) for each in columns}
+    return {
+        name: ("WKB", types[name].get("crs", "").replace("srid:", "EPSG:") or WGS84)
+        for name in schema.names
+        if types.get(name, {}).get("Type") in ("Geometry", "Geography")
+    }
 
 
 def _blocks(path: Path, names: list[str]) -> Iterator[pa.RecordBatch]:

@@ -39,12 +39,25 @@ def parquet_files(folder: str | Path) -> list[Path]:
     folder = expanded(folder)
     paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     shown = (path for path in paths if not any(part[0] in "._" for part in path.parts))
-    return sorted(path for path in shown if extension(path) == ".parquet")
+    return sorted(path for path in shown if is_parquet(folder / path))
 
 
-def temporary_copy(content: Iterable[bytes], owner: object) -> Path:
+def is_parquet(file: Path) -> bool:
+    """Whether a file is Parquet, by its extension or, as Hive gives none, by its first bytes."""
+    return extension(file) == ".parquet" or (not extension(file) and starts_with(file, b"PAR1"))
+
+
+def starts_with(file: Path, mark: bytes) -> bool:
+    """Whether a file begins with these bytes."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as content:
+        return content.read(len(mark)) == mark
+
+
+def temporary_copy(content: Iterable[bytes], owner: object, suffix: str = "") -> Path:
     """A private file with this content, which lasts as long as `owner`."""
-    with NamedTemporaryFile(prefix="geoknn-", delete=False) as file:
+    with NamedTemporaryFile(prefix="geoknn-", suffix=suffix, delete=False) as file:
         weakref.finalize(owner, Path(file.name).unlink, missing_ok=True)
         file.writelines(content)
     return Path(file.name)

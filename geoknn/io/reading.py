@@ -1,6 +1,6 @@
 """Reading a file into a typed table."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
@@ -18,11 +18,13 @@ from geoknn.geometry.crs import as_crs
 from geoknn.geometry.places import EXAMPLE_COORDINATES, Coordinates
 from geoknn.io import tables
 from geoknn.io.dialect.cells import FORMULA, as_text
-from geoknn.io.dialect.parser import DECIMAL_MARKS, ColumnParser
+from geoknn.io.dialect.options import Dialect, Marks, as_marks
+from geoknn.io.dialect.parser import ColumnParser
 from geoknn.io.faults import blamed_on
-from geoknn.io.geometry import Locator, find_place_columns, points_at
+from geoknn.io.geometry import Locator, find_place_columns, points_at, refuse_unordered_pairs
 from geoknn.io.paths import STANDARD_STREAM, extension
 from geoknn.io.storage import Storage
+from geoknn.io.workbooks import WORKBOOK_EXTENSIONS
 
 _HEAD_ROWS = 2_000  # enough to show how a file writes its numbers
 
@@ -35,27 +37,38 @@ def read(
     crs: Any = None,
     layer: str | None = None,
     encoding: str | None = None,
+    header: Sequence[str] | None = None,
     decimal: str | None = None,
+    dates: str | None = None,
+    missing: Marks = (),
+    zero: Marks = (),
 ) -> pd.DataFrame:
     """Read a CSV file, a workbook, Parquet, or a spatial file, as it was saved.
 
-    Numbers, booleans and ISO dates get their types; codes such as 01001 stay text.
+    Numbers, booleans and dates get their types; codes such as 01001 stay text.
 
     Parameters
     ----------
     path : str or Path
         The file. ``"-"`` reads CSV from standard input.
     coordinates : "auto", (str, str), str or None, default "auto"
-        The east and north columns, or one of WKT. "auto" goes by the columns' names, and None
-        makes no places from columns.
+        The east and north columns; or one of WKT or WKB; or one with both coordinates, as in
+        ``"Location:lat,lon"``. "auto" finds them, and None makes no places from columns.
     crs : pyproj.CRS or its input, optional
         The CRS of the places, which overrides the file's. WGS84 if neither gives one.
     layer : str, optional
-        The layer of a GeoPackage or a zip, or the sheet of a workbook.
+        The layer of a GeoPackage, the file in a zip, or the sheet of a workbook.
     encoding : str, optional
-        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+        Needed only for text that is not UTF-8, UTF-16 or Windows-1252, and for a shapefile that
+        is not UTF-8 and does not say what it is.
+    header : list of str, optional
+        The columns' names, for a file that has no header.
     decimal : {".", ","}, optional
         Needed only where nothing tells whether ``1,234`` is about one or about a thousand.
+    dates : {"dmy", "mdy"}, optional
+        Needed only where nothing tells whether the day or the month comes first.
+    missing, zero : str, number or list of them, optional
+        More marks that stand for a missing value, and those that stand for 0, such as ``"-"``.
 
     Returns
     -------
@@ -71,9 +84,10 @@ def read(
         code   lon    lat  income            geometry
     0  01001  4.93  46.15   25820  POINT (4.93 46.15)
     """
-    source = Source(
-        path, coordinates=coordinates, crs=crs, layer=layer, encoding=encoding, decimal=decimal
-    )
+    file = {"layer": layer, "encoding": encoding, "header": header}
+    values = {"decimal": decimal, "dates": dates, "missing": missing, "zero": zero}
+    options: dict[str, Any] = file | values
+    source = Source(path, coordinates=coordinates, crs=crs, **options)
     stored = source.storage.first
     typed = source.storage.has_types
     untyped = [
@@ -97,34 +111,42 @@ class Source:
     crs: Any = None
     layer: str | None = None
     encoding: str | None = None
+    header: Sequence[str] | None = None
     decimal: str | None = None
+    dates: str | None = None
+    missing: Marks = ()
+    zero: Marks = ()
     role: str | None = None
+    folder: Path | None = None  # of which this Parquet file is one part
 
     def __post_init__(self) -> None:
         self.label = "standard input" if str(self.path) == STANDARD_STREAM else str(self.path)
         with self.explained():
             self.crs = None if self.crs is None else as_crs(self.crs)
-            if self.decimal not in (None, ".", ","):
-                raise GeoKNNError("The decimal mark is set by {} or {}.", *DECIMAL_MARKS)
+            self.dialect = Dialect(
+                self.decimal, self.dates, *map(as_marks, (self.missing, self.zero))
+            )
 
     @cached_property
     def storage(self) -> Storage:
         """The rows as stored."""
         with self.explained():
-            return Storage(self.path, self.label, self.layer, self.encoding)
+            return Storage(
+                self.path, self.label, self.layer, self.encoding, self.header, self.folder
+            )
 
     @cached_property
     def parser(self) -> ColumnParser:
         """How the file writes numbers."""
         head = self.storage.first[:_HEAD_ROWS]
-        return ColumnParser(self.label, head, self.decimal, self.storage.semicolons)
+        return ColumnParser(self.label, head, self.dialect, self.storage.separator)
 
     @cached_property
     def locator(self) -> Locator:
         """Where the file keeps its places."""
         with self.explained():
             columns = find_place_columns(self.parser.head, self.coordinates, self.crs)
-        return Locator(columns, self.crs, self.parser)
+        return Locator(*columns, self.crs, self.parser)
 
     @property
     def columns(self) -> list[str]:
@@ -144,9 +166,10 @@ class Source:
         with self.explained():
             return find_column(self.columns, name)
 
-    def numbers(self, name: str) -> pd.Series:
+    def numbers(self, name: str, are_counts: bool = False) -> pd.Series:
         """A whole column that must hold numbers."""
-        return self._series(name, lambda *column: pa.array(self.parser.numbers(*column)))
+        parse = partial(self.parser.numbers, are_counts=are_counts)
+        return self._series(name, lambda *column: pa.array(parse(*column)))
 
     def column(self, name: str, strict: bool = True) -> pd.Series:
         """A whole column as the type that its cells have. See `ColumnParser.guess` for `strict`."""
@@ -162,6 +185,7 @@ class Source:
         numbers: Iterable[str] = (),
         attributes: Iterable[str] = (),
         *,
+        totals: Collection[str] = (),
         places: bool = True,
         strict: bool = True,
     ) -> pd.DataFrame:
@@ -169,8 +193,10 @@ class Source:
 
         Columns in `numbers` must hold numbers, and those in `attributes` get the type that
         their cells have. Other columns are not parsed, so nothing in them can stop a command.
+        `totals` are those of the `numbers` that count something.
         """
-        parsed = [*(self.column(name, strict) for name in attributes), *map(self.numbers, numbers)]
+        parsed = [self.column(name, strict) for name in attributes]
+        parsed += [self.numbers(name, name in totals) for name in numbers]
         if places:
             self.require_places()
         with self.explained():
@@ -198,6 +224,16 @@ class Source:
             frame[name] = tables.to_series(self._unescaped(cells))
         return frame.set_axis(rows + start)
 
+    def batches(
+        self, attributes: Mapping[Hashable, Any], located: bool
+    ) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
+        """Each batch as stored, and as `places_in` gives it."""
+        start = 0
+        with self.explained():
+            for batch in self.storage.batches():
+                yield batch, self.places_in(batch, start, attributes, located)
+                start += len(batch)
+
     def holding(self, table: pa.Table, coordinates: Coordinates) -> "Source":
         """This file as if it held another table, with WGS84 places in its `coordinates`."""
         other = replace(self, coordinates=coordinates, crs=None)
@@ -221,12 +257,15 @@ class Source:
         """Refuse a file that does not say where its rows are."""
         if self.locator.columns:
             return
+        if self.coordinates is not None:
+            with self.explained():
+                refuse_unordered_pairs(self.parser.head)
         message = "No geometry or coordinates among the columns {}.\nName them, as in {}."
         parts = [sample_of(self.columns), EXAMPLE_COORDINATES]
-        if extension(self.path) == ".xlsx":
+        if extension(self.path) in WORKBOOK_EXTENSIONS:
             message += " For another sheet, set {}."
             parts.append(Option("layer", "NAME"))
-        if self.role == "at":
+        if self.role in ("at", None):
             message += " For street addresses, add {} {}"
             parts += [Option("locate", "REGISTER"), Option("locate_on", "COLUMN=COLUMN,...")]
         with self.explained():
@@ -251,9 +290,10 @@ class Source:
                 columns[name] = parsed[name.strip()]
             else:
                 columns[name] = tables.to_series(self._unescaped(stored[name]))
-        if len(named) == 2:
+        if named and self.locator.has_coordinates:
             east, north, crs = self.locator.coordinates(stored, 0)
-            columns |= {named[0]: east, named[1]: north}
+            if len(named) == 2:
+                columns |= {named[0]: east, named[1]: north}
             shapes = points_at(east, north, crs)
         elif named:
             shapes = self.locator.shapes(stored, 0)

@@ -2,7 +2,7 @@
 
 import copy
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -10,12 +10,21 @@ import pyarrow as pa
 
 from geoknn.errors import GeoKNNError
 from geoknn.io import tables
+from geoknn.io.archives import table_in, unpacked
 from geoknn.io.delimited import DelimitedFile
 from geoknn.io.faults import parsing
 from geoknn.io.layers import read_layer
-from geoknn.io.parquet import count_parquet_rows, read_parquet
-from geoknn.io.paths import STANDARD_STREAM, expanded, extension, temporary_copy
-from geoknn.io.workbooks import read_workbook
+from geoknn.io.parquet import ParquetParts
+from geoknn.io.paths import (
+    STANDARD_STREAM,
+    expanded,
+    extension,
+    is_folder,
+    is_parquet,
+    starts_with,
+    temporary_copy,
+)
+from geoknn.io.workbooks import WORKBOOK_EXTENSIONS, read_workbook
 
 BATCH_ROWS = 1 << 18  # enough to keep every core busy, in some tens of megabytes
 _TEXT = ("", ".csv", ".tsv", ".tab", ".txt", ".dat")
@@ -24,25 +33,42 @@ _TEXT = ("", ".csv", ".tsv", ".tab", ".txt", ".dat")
 class Storage:
     """A file that has been opened and its first batch read. Nothing is read twice without need."""
 
-    def __init__(self, path: str | Path, label: str, layer: str | None, encoding: str | None):
-        self.semicolons = False
+    def __init__(
+        self,
+        path: str | Path,
+        label: str,
+        layer: str | None,
+        encoding: str | None,
+        header: Sequence[str] | None,
+        folder: Path | None,
+    ) -> None:
+        """`folder` is that of which a Parquet file is one part."""
+        self.separator: str | None = None
         self.has_types = False
+        self.from_folder_names: list[str] = []
         self._whole: pa.Table | None = None
         self._row_count: int | None = None
         kind = extension(path)
         with parsing():
             file = self._local_file(path)
-        if kind.removesuffix(".gz") in _TEXT and file.is_file():
-            text = DelimitedFile(file, label, encoding)
-            self.semicolons = text.separator == ";"
-            self._blocks = text.__iter__
-        elif kind == ".parquet":
+        if kind == ".zip" and (member := table_in(file, layer)):
+            file, kind = unpacked(file, member, owner=self), extension(member.name)
+            layer = None if layer in (str(member), member.name, member.stem) else layer
+        if kind == ".parquet" or is_parquet(file) or is_folder(file):
             self.has_types = True
-            self._row_count = count_parquet_rows(file)
-            self._blocks = lambda: read_parquet(file)
-        elif kind in (".xlsx", ".xlsm"):
-            self._whole = read_workbook(file, label, layer)
-        elif kind in (".xls", ".ods", ".numbers"):
+            parts = ParquetParts(file, folder)
+            self._row_count, self._blocks = parts.row_count, parts.__iter__
+            self.from_folder_names = parts.from_folder_names
+        elif (
+            kind.removesuffix(".gz") in _TEXT
+            and file.is_file()
+            and not starts_with(file, b"!table")
+        ):
+            text = DelimitedFile(file, label, encoding, header)
+            self.separator, self._blocks = text.separator, text.__iter__
+        elif kind in WORKBOOK_EXTENSIONS:
+            self._whole = read_workbook(file, label, layer, header)
+        elif kind == ".numbers":
             raise GeoKNNError("This kind of workbook is not read. Save it as .xlsx or CSV.")
         else:
             self.has_types = True

@@ -1,154 +1,142 @@
-"""Excel workbooks."""
+"""Reading a workbook's sheet as it looks."""
 
-import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
-from datetime import date, datetime, time
-from decimal import Decimal
-from itertools import zip_longest
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from geoknn.errors import GeoKNNError, Option, notify, sample_of, suggestion
-from geoknn.io.dialect.cells import spelled_out
-from geoknn.io.dialect.layout import TOP_ROWS, find_layout
+from geoknn.io.dialect.layout import EDGE_ROWS, find_layout, holds_figures
 from geoknn.io.faults import parsing
+from geoknn.io.paths import extension
+from geoknn.io.sheet_formats import Appearance, appearance_of
 
-# Excel's own limits.
-MOST_ROWS = 1_048_575
-_LONGEST_TEXT = 32_767
-_LARGEST_EXACT = 10**15
-_LARGEST_NUMBER = 1e308
-_MOST_COLUMNS = 16_384
+WORKBOOK_EXTENSIONS = (".xlsx", ".xlsm", ".xls", ".ods")
+
 _DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\b|\b0,\d")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d?\d?\.\d{3}")
+_LARGEST_WHOLE = 2.0**53
+_MOST_CELLS = 200_000_000  # from A1 to the last in use, which one stray cell can make a billion
 
 
-def read_workbook(path: Path, label: str, sheet: str | None) -> pa.Table:
+def read_workbook(
+    path: Path, label: str, name: str | None, header: Sequence[str] | None
+) -> pa.Table:
     """One sheet. A column keeps its cells' type if they share one, and is otherwise text."""
-    import openpyxl
-
-    with parsing(Exception):  # openpyxl fails in any way at all on a broken file
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    with closing(book):
-        visible = [page.title for page in book.worksheets if page.sheet_state == "visible"]
-        if sheet is None and not visible:
-            raise GeoKNNError("It has no visible sheet. Name one with {}.", Option("layer", "NAME"))
-        if sheet is None:
-            sheet = min(visible, key=lambda name: book[name].max_column == 1)  # past a cover page
-            notify(
-                f"{label}: read the sheet {sheet!r}. "
-                f"The layer option chooses among {sample_of(visible)}.",
-                len(visible) > 1,
-            )
-        if sheet not in book.sheetnames:
-            raise GeoKNNError(f"There is no sheet {sheet!r}. {suggestion(sheet, book.sheetnames)}")
-        book[sheet].reset_dimensions()  # some programs record a wrong size
-        rows = ([_value(*cell) for cell in row] for row in _rows(book[sheet]))
-        columns = list(zip_longest(*rows))
-    top = zip(*(column[:TOP_ROWS] for column in columns), strict=True)
-    layout = find_layout(label, [[_shown(value) for value in row] for row in top])
-    arrays = [_column(column[layout.start :]) for column in columns]
-    return layout.tidy(pa.table(arrays, layout.names))
-
-
-def check_row_count(tables: Iterable[pa.Table]) -> None:
-    """Refuse more rows than a sheet holds, as soon as that many have been seen."""
-    rows = 0
-    for table in tables:
-        if (rows := rows + len(table)) > MOST_ROWS:
-            raise GeoKNNError(f"A workbook holds {MOST_ROWS:,} rows at most. Write CSV or Parquet.")
-
-
-def write_workbook(table: pa.Table, path: Path) -> None:
-    """Write one sheet, in which text is never a formula."""
-    import openpyxl
-    from openpyxl.cell import WriteOnlyCell
-
-    check_row_count([table])
-    if table.num_columns > _MOST_COLUMNS:
-        raise GeoKNNError(f"A workbook holds {_MOST_COLUMNS:,} columns at most. Write CSV.")
-    columns = [[name, *_excel_values(name, table[name])] for name in table.column_names]
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-    sheet.freeze_panes = "A2"
-
-    def cell_of(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        text = _CONTROL.sub(lambda sign: f"_x{ord(sign[0]):04X}_", value)
-        if not text.startswith(("=", "#")):
-            return text or None
-        cell = WriteOnlyCell(sheet, text)
-        cell.data_type = "s"
-        return cell
-
-    with closing(sheet):
-        for row in zip(*columns, strict=True):
-            sheet.append([cell_of(value) for value in row])
-    content = io.BytesIO()  # a zip that fails on disk would complain again as it is collected
-    book.save(content)
-    path.write_bytes(content.getbuffer())
-
-
-def _rows(sheet: Any) -> Iterator[list[tuple[Any, str]]]:
-    """Each row's cells, as their value and, for a whole number, its format."""
     with parsing(Exception):
-        for row in sheet.rows:
-            yield [(c.value, c.number_format if type(c.value) is int else "") for c in row]
+        book = CalamineWorkbook.from_path(path)
+    with book:
+        if name is not None and name not in book.sheet_names:
+            raise GeoKNNError(f"There is no sheet {name!r}. {suggestion(name, book.sheet_names)}")
+        sheet = _sheet(book, name) if name else _sheet_with_the_table(book, label)
+        rows = _rows(sheet)
+        with parsing(Exception):
+            appearance = appearance_of(path, sheet)
+    _apply(appearance, rows)
+    layout = find_layout(label, _as_text(rows[:EDGE_ROWS]), header)
+    rows = rows[layout.start :]
+    rows = rows[: len(rows) - layout.footer(_as_text(rows[-EDGE_ROWS:]))]
+    columns = zip(*rows, strict=True) if rows else [()] * len(layout.names)
+    return layout.tidy(pa.table([_column(values) for values in columns], layout.names))
 
 
-def _value(value: Any, number_format: str) -> Any:
-    if isinstance(value, str):
-        return re.sub("_x(00[0-9A-F]{2}|FFF[EF])_", lambda code: chr(int(code[1], 16)), value)
-    if isinstance(value, datetime) and value.time() == time():
+def _sheet(book: CalamineWorkbook, name: str) -> Any:
+    with parsing(Exception):
+        return book.get_sheet_by_name(name, load_merged_cells=extension(str(book.path)) != ".ods")
+
+
+def _rows(sheet: Any, most: int | None = None) -> list[list[Any]]:
+    if (sheet.total_height + 1) * (sheet.total_width + 1) > _MOST_CELLS:
+        message = "The sheet {!r} spans over {:,} cells. Delete its unused rows and columns."
+        raise GeoKNNError(message, sheet.name, _MOST_CELLS)
+    return sheet.to_python(False, most, preserve_errors=True, empty_as_none=True)
+
+
+def _sheet_with_the_table(book: CalamineWorkbook, label: str) -> Any:
+    """The first visible sheet that has figures, unlike a cover; or else the fullest."""
+    visible = [
+        each.name
+        for each in book.sheets_metadata
+        if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
+    ]
+    if not visible:
+        raise GeoKNNError("It has no visible sheet. Name one with {}.", Option("layer", "NAME"))
+    chosen, most = None, -1
+    for name in visible:
+        sheet = _sheet(book, name)
+        top = _as_text(_rows(sheet, EDGE_ROWS))
+        filled = sum(count for row in top if (count := sum(map(bool, row))) > 1)
+        if filled > most:
+            chosen, most = sheet, filled
+        if filled and holds_figures(top):
+            # A list of addresses has no figures, and may come before a smaller sheet that has.
+            chosen = sheet if chosen is None or 2 * filled > most or most < EDGE_ROWS else chosen
+            break
+    message = "{}: read the sheet {!r}. To choose among {}, set {}."
+    notify(
+        message,
+        len(visible) > 1,
+        label,
+        getattr(chosen, "name", ""),
+        sample_of(visible),
+        Option("layer"),
+    )
+    return chosen
+
+
+def _apply(appearance: Appearance, rows: list[list[Any]]) -> None:
+    """Make percentages and codes read as they are shown, and repeat a merged cell down its rows."""
+    if appearance.uncomputed:
+        raise GeoKNNError(
+            f"The formulas in {sample_of(appearance.uncomputed, 3)} have no stored value. Open the "
+            "workbook in a spreadsheet program and save it, which computes them."
+        )
+    height, width = len(rows), len(rows[0]) if rows else 0
+    for row, column, number_format in appearance.formats:
+        if row < height and column < width and type(value := rows[row][column]) in (int, float):
+            if "%" in number_format:
+                rows[row][column] = float(f"{100 * value:.15g}")
+            elif value == int(value):
+                rows[row][column] = str(int(value)).zfill(len(number_format))
+    for (top, column), (bottom, _) in appearance.merged:
+        for cells in rows[top + 1 : bottom + 1] if column < width else ():
+            cells[column] = rows[top][column]
+
+
+def _value(value: Any) -> Any:
+    kind = type(value)
+    if kind is float:
+        return int(value) if value.is_integer() and abs(value) < _LARGEST_WHOLE else value
+    if kind is datetime and value.time() == time():
         return value.date()
-    if re.fullmatch("00+", number_format):  # a code, shown as 01001
-        return str(value).zfill(len(number_format))
-    return value
+    return value.value if kind is CellError else value
 
 
 def _shown(value: Any) -> str:
-    return "" if value is None else str(value)
+    text = "" if value is None else str(value)
+    # Among text, the number 1.234 must not pass for thousands.
+    return f"{text}0" if type(value) is float and _LIKE_THOUSANDS.fullmatch(text) else text
 
 
-def _column(values: Sequence[Any]) -> pa.Array:
-    kinds = {type(value) for value in values if value is not None}
+def _as_text(rows: list[list[Any]]) -> list[list[str]]:
+    return [[_shown(_value(value)) for value in row] for row in rows]
+
+
+def _column(cells: Sequence[Any]) -> pa.Array:
+    values = list(map(_value, cells))
+    kinds = set(map(type, values)) - {type(None)}
     if kinds == {int, float} or len(kinds) == 1:
         with suppress(OverflowError):
             return pa.array(values)
-    if any(isinstance(value, str) and _DECIMAL_COMMA.search(value) for value in values):
-        # Beside text with decimal commas, the number 1.234 would pass for thousands.
-        values = [str(v).replace(".", ",") if type(v) is float else v for v in values]
-    return pa.array([_shown(value) for value in values], pa.string())
-
-
-def _excel_values(name: str, cells: pa.ChunkedArray) -> list[Any]:
-    """A column's values, as text where Excel would lose or refuse them."""
-    if pa.types.is_nested(cells.type) or "binary" in str(cells.type) or "tz=" in str(cells.type):
-        cells = spelled_out(cells)
-    try:
-        values = cells.to_pylist()
-    except OverflowError:  # a date past the year 9999
-        values = spelled_out(cells).to_pylist()
-    for row, value in enumerate(values):
-        if isinstance(value, str) and len(value) > _LONGEST_TEXT:
-            raise GeoKNNError(
-                f"Row {row + 1} of column {name!r} is longer than the {_LONGEST_TEXT:,} characters "
-                "that a workbook's cell holds. Write another format."
-            )
-        if _would_be_lost(value):
-            values[row] = str(value)
-    return values
-
-
-def _would_be_lost(value: Any) -> bool:
-    """Whether a workbook has no exact form for a number or a date."""
-    if isinstance(value, date):
-        return value.year < 1900
-    if isinstance(value, int | Decimal):
-        return not -_LARGEST_EXACT < value < _LARGEST_EXACT
-    return isinstance(value, float) and abs(value) >= _LARGEST_NUMBER
+    texts = list(map(_shown, values))
+    if any(type(value) is str and _DECIMAL_COMMA.search(value) for value in values):
+        texts = [
+            t.replace(".", ",") if type(v) is float else t
+            for t, v in zip(texts, values, strict=True)
+        ]
+    return pa.array(texts, pa.string())

@@ -17,12 +17,12 @@ from geoknn.geometry.crs import WGS84, to_wgs84
 from geoknn.geometry.places import find_coordinates, is_degrees, lonlat
 from geoknn.io import tables
 from geoknn.io.delimited import write_delimited
-from geoknn.io.geometry import parse_wkt, points_at, wkt_columns
+from geoknn.io.geometry import decoded_shapes, encoded_shape_columns, points_at
 from geoknn.io.layers import write_layer
 from geoknn.io.outputs import check_outputs, replacing
 from geoknn.io.parquet import write_parquet
 from geoknn.io.paths import STANDARD_STREAM, TABLE_EXTENSIONS, extension
-from geoknn.io.workbooks import write_workbook
+from geoknn.io.workbook_writing import write_workbook
 
 LAYER_EXTENSIONS = (".geojson", ".gpkg")
 
@@ -132,6 +132,8 @@ def _held_by(kind: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         values = cells.dictionary if is_categorical else cells
         texts = pa.array(values.to_pandas().astype("string"), pa.string())
         return pa.chunked_array([texts.take(cells.indices) if is_categorical else texts])
+    if kind in LAYER_EXTENSIONS and stored == "null":
+        return cells.cast("string")
     if kind in LAYER_EXTENSIONS and stored == "uint64":  # which GDAL would round to floats
         return cells.cast("int64" if (pc.max(cells).as_py() or 0) < 2**63 else "string")
     return cells
@@ -143,8 +145,10 @@ def _is_redundant(values: pd.Series, frame: pd.DataFrame) -> bool:
         return False
     shapes = gpd.GeoSeries(values)
     absent = (shapes.isna() | shapes.is_empty).to_numpy()
-    for name in wkt_columns(tables.from_frame(frame.select_dtypes(exclude="geometry").head(100))):
-        if parse_wkt(pa.array(frame[name])).equals(shapes.reset_index(drop=True)):
+    for name in encoded_shape_columns(
+        tables.from_frame(frame.select_dtypes(exclude="geometry").head(100))
+    ):
+        if decoded_shapes(pa.array(frame[name])).equals(shapes.reset_index(drop=True)):
             return True
     points = shapes[~absent].to_numpy()
     is_plain = shapely.get_type_id(points) == shapely.GeometryType.POINT

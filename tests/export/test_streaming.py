@@ -166,7 +166,7 @@ def test_faults_are_found_before_the_work(towns, tmp_path, monkeypatch):
         check_job(towns, tmp_path / "b.csv", [], attributes={"prices": float})
     with pytest.raises(GeoKNNError, match="also an input"):
         check_job(towns, towns.path, [])
-    monkeypatch.setattr("geoknn.io.workbooks.MOST_ROWS", 2)
+    monkeypatch.setattr("geoknn.io.workbook_writing.MOST_ROWS", 2)
     with pytest.raises(GeoKNNError, match="2 rows at most"):
         check_job(towns, tmp_path / "b.xlsx", [])
 

@@ -1,26 +1,14 @@
-"""Joining figures to boundaries, and locating addresses in a register."""
+"""Joining figures to boundaries."""
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
-from geoknn import GeoKNNError, GeoKNNWarning, join, locate
-from geoknn.export.streaming import ColumnJob, extend
-from geoknn.io.joining import join_sources, locate_source
+from geoknn import GeoKNNError, GeoKNNWarning, join, smooth
+from geoknn.io.joining import join_sources
 from geoknn.io.reading import Source
-
-REGISTER = pd.DataFrame(
-    [
-        (8, None, "Rue d'Aix", 1.0, 41.0),
-        (8, "bis", "Rue d'Aix", 2.0, 42.0),
-        (1, None, "Allée du Cœur", 3.0, 43.0),
-        (1, None, "Allée du Cœur", 3.0, 43.0),
-        (5, None, "Grande Rue", 4.0, 44.0),
-        (5, None, "Grande Rue", 5.0, 45.0),
-        (12, None, "Quai Vert", 6.0, 46.0),
-    ],
-    columns=["number", "suffix", "street", "lon", "lat"],
-)
 
 
 def joined(codes, keys):
@@ -71,63 +59,86 @@ def test_a_column_in_both_is_never_overwritten():
     assert result[["pop", "pop_table"]].to_numpy().tolist() == [[5, 50], [6, 60]]
 
 
-def test_addresses_are_located_but_never_guessed():
-    streets = [
-        "8 RUE D AIX",
-        "8bis, rue d’aix",
-        "1 allee du coeur",
-        "5 Grande Rue",
-        "1-2 Quai Vert",
-    ]
-    addresses = pd.DataFrame({"address": [*streets, None]}, index=list("abcdef"))
-    with pytest.warns(GeoKNNWarning) as notices:
-        located = locate(addresses, REGISTER, {"address": "number+suffix+street"})
-    np.testing.assert_array_equal(located.geometry.x, [1, 2, 3, np.nan, np.nan, np.nan])
-    assert [str(notice.message)[:32] for notice in notices] == [
-        "2 address(es) are not in the reg",
-        "1 address(es) match more than on",
-    ]
-
-
-def test_a_register_that_spells_two_places_differently_is_still_doubtful():
-    register = pd.DataFrame({"street": ["Rue A", "RUE A", "Rue B"], "lon": [1, 2, 3], "lat": 40})
-    with pytest.warns(GeoKNNWarning, match="more than one place"):
-        located = locate(pd.DataFrame({"street": ["Rue A", "Rue B"]}), register, "street")
-    np.testing.assert_array_equal(located.longitude, [np.nan, 3])
-
-
-def test_locating_never_overwrites_coordinates():
-    with pytest.raises(GeoKNNError, match="already have 'Latitude'"):
-        locate(pd.DataFrame({"street": ["a"], "Latitude": [1]}), REGISTER, "street")
-
-
-def test_a_located_file_is_extended_as_typed(tmp_path, capsys):
-    REGISTER.to_csv(tmp_path / "register.csv", index=False)
-    (tmp_path / "clients.csv").write_text("id;n;voie\n007;012;quai vert\n")
-    clients = Source(tmp_path / "clients.csv")
-    located = locate_source(clients, Source(tmp_path / "register.csv"), "n=number,voie=street")
-    extend(located, "-", ColumnJob(lambda places: places[["latitude"]].add_prefix("seen_")))
-    assert capsys.readouterr().out.splitlines() == [
-        "id,n,voie,longitude,latitude,seen_latitude",
-        "007,012,quai vert,6,46,46",
-    ]
-
-
 def test_a_command_takes_each_column_from_the_file_that_has_it(tmp_path):
     (tmp_path / "a.csv").write_text("code,name,lon,lat,pop\n01,A,2,48,10\n")
     (tmp_path / "t.csv").write_text("code;name;income\n1;a;2,5\n")
-    sources = Source(tmp_path / "a.csv"), Source(tmp_path / "t.csv")
-    result = join_sources(*sources, "code", ["income", "pop"])
+    sources = Source(tmp_path / "a.csv"), [(Source(tmp_path / "t.csv"), "code")]
+    result = join_sources(*sources, ["income", "pop"])
     assert result.loc[0, ["code", "name", "pop", "income"]].tolist() == ["01", "A", 10, 2.5]
     with pytest.raises(GeoKNNError, match="Did you mean 'income'"):
-        join_sources(*sources, "code", ["incom"])
+        join_sources(*sources, ["incom"])
     with pytest.raises(GeoKNNError, match=r"Both .* have a column 'name'"):
-        join_sources(*sources, "code", ["name"])
+        join_sources(*sources, ["name"])
 
 
 def test_insee_incomes_join_the_paris_iris(data):
     areas = Source(data / "paris/iris_75.shp")
     table = Source(data / "paris/BASE_TD_FILO_IRIS_2021_DEC.csv")
-    result = join_sources(areas, table, "CODE_IRIS=IRIS", ["DEC_MED21", "P14_POP"])
+    result = join_sources(areas, [(table, "CODE_IRIS=IRIS")], ["DEC_MED21", "P14_POP"])
     assert (len(result), result.DEC_MED21.count()) == (992, 864)
     assert (result.DEC_MED21.min(), result.DEC_MED21.max()) == (12_460, 77_180)
+
+
+@pytest.mark.parametrize(
+    ("codes", "table", "on"),
+    [
+        (
+            ["06001000100", "06013000200"],
+            {"s": "06", "c": ["013", "001"], "t": ["000200", "000100"]},
+            "s+c+t",
+        ),
+        (["06001000100", "06013000200"], {"s": 6, "c": [13, 1], "t": [200, 100]}, None),
+        (["2A004", "75056"], {"dep": ["75", "2A"], "com": [56, 4]}, "dep+com"),
+        (["28079", "08019"], {"key": ["08019 Barcelona", "28079 Madrid"]}, "key"),
+        (["E0901", "E0902"], {"key": ["E0902 : Barking", "E0901 : City"]}, "key"),
+        (["75056", "13055"], {"key": ["Marseille (13055)", "Paris (75056)"]}, "key"),
+        (["DE11", "DE12"], {"freq,unit,geo\\TIME_PERIOD": ["A,EUR,DE12", "A,EUR,DE11"]}, "geo"),
+    ],
+)
+def test_a_key_may_be_in_parts_inside_a_column_or_beside_a_name(codes, table, on):
+    table = pd.DataFrame(table).assign(row=[0, 1])
+    assert join(pd.DataFrame({"code": codes}), table, f"code={on or 's+c+t'}").row.tolist() == [
+        1,
+        0,
+    ]
+
+
+def test_streets_that_share_a_number_are_not_one_key():
+    with pytest.raises(GeoKNNError, match="No key is in both"):
+        joined(["1 Main St", "2 Main St"], ["1 High St", "2 High St"])
+
+
+@pytest.fixture
+def islands():
+    """Area A lies on the first row and the third."""
+    squares = [shapely.box(x, 0, x + 1, 1) for x in range(4)]
+    columns = {"code": list("ABAC"), "adults": [30, 50, 10, 70]}
+    return gpd.GeoDataFrame(columns, geometry=squares, crs=4326)
+
+
+def test_polygons_that_share_a_key_are_one_area(islands):
+    with pytest.warns(GeoKNNWarning) as notices:
+        areas = join(islands, pd.DataFrame({"code": list("ABC"), "people": [100, 20, 30]}), "code")
+    assert "differ: 'adults'" in str(notices[-1].message)
+    np.testing.assert_array_equal(areas[["people", "adults"]], [[100, np.nan], [20, 50], [30, 70]])
+    assert shapely.area(areas.geometry.to_numpy()).tolist() == [2, 1, 1]
+
+
+def test_a_count_repeated_on_each_part_is_shared_once(islands):
+    areas = islands.assign(people=[100, 20, 100, 20])
+    with pytest.warns(GeoKNNWarning, match="2 rows are parts of 1 area"):
+        shared = smooth(areas, "people", islands.geometry, kind="count")
+    assert shared.people_estimate.sum() == pytest.approx(140)
+
+
+@pytest.mark.filterwarnings("ignore:.*are parts of")
+def test_a_command_adds_up_the_parts_people_and_refuses_other_figures(islands, tmp_path):
+    islands.to_file(tmp_path / "a.gpkg")
+    (tmp_path / "t.csv").write_text("code,income\nA,1\nB,2\nC,3\n")
+    (tmp_path / "u.csv").write_text("id,age\nC,33\nB,22\nA,11\n")
+    tables = [(Source(tmp_path / "t.csv"), "code"), (Source(tmp_path / "u.csv"), "code=id")]
+    inputs = Source(tmp_path / "a.gpkg"), tables, ["income", "age", "adults"]
+    areas = join_sources(*inputs, totals=["adults"])
+    assert areas[inputs[2]].to_numpy().tolist() == [[1, 11, 40], [2, 22, 50], [3, 33, 70]]
+    with pytest.raises(GeoKNNError, match="'adults' differs between rows that share a key"):
+        join_sources(*inputs)

@@ -200,7 +200,7 @@ def test_a_command_is_stopped_only_by_the_columns_it_uses(saved):
 
 @pytest.mark.parametrize(
     ("cells", "message"),
-    [([*range(9), "about 4"], "Row 10 .* not a number"), (["31/01/2024"], "2024-01-31")],
+    [([*range(9), "about 4"], "Row 10 .* not a number"), (["01/02/2024"], "dates=.dmy")],
 )
 def test_an_attribute_never_passes_for_categories_by_mistake(saved, cells, message):
     with pytest.raises(GeoKNNError, match=message):
@@ -229,14 +229,14 @@ def test_coordinates_and_crs_can_be_said_outright(saved):
     assert not isinstance(read(path), gpd.GeoDataFrame)
     point = read(path, coordinates=("E", "N"), crs=2154).to_crs(4326).geometry[0]
     assert (point.x, point.y) == pytest.approx((3, 46.5))
-    with raises_with_flags("--support-crs EPSG:2154"):
+    with raises_with_flags("--support-crs EPSG:<code>"):
         Source(path, coordinates="e,n", role="support").places()
     assert list(read(saved("x,y\n500,900\n"), coordinates=None).columns) == ["x", "y"]
 
 
 def test_rows_with_unreadable_coordinates_keep_their_place(saved):
     with pytest.warns(GeoKNNWarning, match="1 row.* no place"):
-        table = read(saved("lon,lat\nunknown,48\n,\n2,48\n"))
+        table = read(saved("lon,lat\nnorth of here,48\n,\n2,48\n"))
     assert table.geometry.tolist() == [None, None, shapely.Point(2, 48)]
 
 
@@ -340,9 +340,11 @@ def test_a_shapefile_with_no_encoding_or_crs(tmp_path):
     SQUARES.to_crs(2154).to_file(tmp_path / "a.shp", encoding="cp1252")
     (tmp_path / "a.prj").unlink()
     (tmp_path / "a.cpg").unlink()
-    with pytest.raises(GeoKNNError, match="Say which CRS"):
+    with pytest.raises(GeoKNNError, match="encoding='cp1252'"):
         read(tmp_path / "a.shp")
-    assert read(tmp_path / "a.shp", crs=2154).name[0] == "Évry"
+    with pytest.raises(GeoKNNError, match="Say which CRS"):
+        read(tmp_path / "a.shp", encoding="cp1252")
+    assert read(tmp_path / "a.shp", crs=2154, encoding="cp1252").name[0] == "Évry"
 
 
 def test_geojson_in_a_grid_that_it_does_not_declare(saved):

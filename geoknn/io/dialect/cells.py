@@ -1,4 +1,4 @@
-"""What a cell of text holds: a number, a missing value, a code, a boolean or a date."""
+"""What a cell of text holds: a number, a missing value, a code or a boolean."""
 
 import json
 from contextlib import suppress
@@ -13,12 +13,28 @@ from geoknn.io.tables import is_text
 
 Cells: TypeAlias = pa.ChunkedArray
 
-MISSING = r"(?i)^(|\.+|:|\?|n[./]?[acdrs]\.?|s([./]?o\.?)?|nan|null|none|<na>|\\n|#[a-z/0]+[!?]?)$"
-WITHHELD = r"(?i)^([-–—]+|\*+|\(x\)|[nx])$"
-"""Marks for a missing value that could also be data, so that reading them so earns a notice."""
+MISSING = (
+    r"(?i)^(|\.+|…|:|\?|n[./]?[acdrs]\.?|s([./]?o\.?)?|nan|null|none|<na>|\\n|#[a-z/0]+[!?]?)$"
+)
+DASH = r"^[-–—]+$"
 CODE = r"^(0\d|\+\d{7,}$|-?\d{16,}$|\d+[eE]\d{3}$)"
 """Digits that would not survive as a number."""
-BOUND = r"^([\d.,]*\d)[+-]$"
+
+_FLAG = r"[*†‡]+|[(\[](?:\pL{1,2}|\pL+ \d+)[)\]]"
+LETTER_FLAG = r" [bcdefinprsuz]{1,3}| ?[EPR]|[epr]"
+"""Statisticians' letters for estimated, provisional and so on. No k or M, which multiply."""
+FLAGGED = rf"^(.*\d%?)(?: ?(?:{_FLAG})|{LETTER_FLAG})$"
+BOUND = r"^([\d.,]*\d)[+-]$|^[<>≤≥]=? ?\p{Sc}?(.*\d)$"
+_NO_FIGURE = (
+    "suppr|withh|confiden|vertraul|geheim|secret|segret|unreliable|insufficient|too few|missing"
+    "|unknown|inconnu|manquant|onbekend|unbekannt|desconoc|unavail|undisclosed|redacted|masked"
+    r"|^(no|not|non|pas de|sans|sin|senza|sem|nicht|keine?|geen|niet) \pL"
+)
+WITHHELD = (
+    rf"^([^\pL\d]+|[a-kmnp-zA-HJ-NP-Z]|[(\[]\pL+[)\]]|n\.?[pv]\.?|k\. ?A\.|:(?:{LETTER_FLAG})|: ?@\pL"
+    rf"|(?i:\D*({_NO_FIGURE})\D*))$"
+)
+"""Signs, letters and words for a figure that is not given. O, l and I may be mistyped digits."""
 FORMULA = r"\s*(=.|@.|[+-].*[\pL=(|!@]|[+-].*\d.*[+*/^&-])"
 """The start of text that a spreadsheet would run, unless it is a number."""
 TRUE = "(?i)^(true|vrai|wahr)$"
@@ -45,6 +61,8 @@ def as_text(cells: Cells) -> Cells:
 
 def spelled_out(cells: Any) -> Any:
     """A column of any type as text. Lists and records become JSON."""
+    if isinstance(cells.type, pa.UuidType):
+        cells = pa.array([cell and str(cell) for cell in cells.to_pylist()], pa.string())
     if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
         spell = json.JSONEncoder(ensure_ascii=False, default=str).encode
         cells = pa.array([None if cell is None else spell(cell) for cell in cells.to_pylist()])
@@ -61,21 +79,32 @@ def bare(text: Cells) -> Cells:
     return pc.replace_substring_regex(text, r"^\p{Sc} ?|^([+-])\p{Sc} ?| ?[\p{Sc}%°]$", r"\1")
 
 
+def figures(text: Cells) -> Cells:
+    """`bare` text without the flags and signs of bounds around its numbers: 12 p, <5, 250,000+."""
+    text = pc.replace_substring_regex(bare(text), FLAGGED, r"\1")
+    return bare(pc.replace_substring_regex(text, BOUND, r"\1\2"))
+
+
 def are_numbers(text: Cells) -> Flags:
-    """Which cells are a number, with either decimal mark."""
-    return matching(bare(text), "|".join([*_NUMBER.values(), BOUND]))
+    """Which cells are a number with either decimal mark, perhaps flagged or as a bound."""
+    return matching(figures(text), "|".join(_NUMBER.values()))
+
+
+def are_plain_numbers(text: Cells) -> Flags:
+    """Which cells are a number and nothing else, but for a unit's sign."""
+    return matching(bare(text), "|".join(_NUMBER.values()))
 
 
 def are_words(text: Cells) -> Flags:
     """Which cells are neither a number nor a mark for a missing value."""
-    return ~matching(bare(text), "|".join([*_NUMBER.values(), BOUND, MISSING, WITHHELD]))
+    return ~are_numbers(text) & ~matching(bare(text), f"({MISSING})|{WITHHELD}")
 
 
 def proven_mark(text: Cells) -> str | None:
     """The decimal mark of most cells that can be read in one way only: 1,5 but not 1,500."""
-    text = bare(text)
-    point = matching(text, _NUMBER["."] + r"|,\d{3}[+-]$")
-    comma = matching(text, _NUMBER[","])
+    numbers = figures(text)
+    point = matching(numbers, _NUMBER["."])
+    comma = matching(numbers, _NUMBER[","]) & ~matching(bare(text), r",\d{3}[+-]$")
     if (point == comma).all():
         return None
     return "," if comma.sum() > point.sum() else "."
@@ -100,11 +129,3 @@ def as_booleans(text: Cells) -> Cells | None:
     if not matching(text, f"{TRUE}|{FALSE}|{MISSING}").all():
         return None
     return pc.if_else(matching(text, MISSING), None, pc.match_substring_regex(text, TRUE))
-
-
-def as_dates(text: Cells) -> Cells | None:
-    """A column of ISO dates or times, or None if it holds anything else."""
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            return pc.if_else(matching(text, MISSING), None, text).cast(pa.timestamp("us", zone))
-    return None

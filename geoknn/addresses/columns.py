@@ -1,0 +1,108 @@
+"""What the columns that are to be matched hold: numbers, streets, postcodes, towns or keys."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geoknn.addresses.parsing import POSTCODE
+from geoknn.addresses.words import Words, plain
+from geoknn.io.keys import Pairs, key_text
+
+_NAMES = {
+    "postcode": r"post(al)?code|codepostal|zip(code)?5?|cp|plz",
+    "town": r"(nom|libelle)?(commune|ville)|(post(al)?)?(town|city)(name)?|municipality|locality",
+}
+_SAMPLE = 500
+_TYPED_SHARE = 0.2  # of a column of streets, this many at least have a known type
+
+
+@dataclass
+class AddressColumns:
+    """One table's columns, by their part in an address."""
+
+    number: list[str] = field(default_factory=list)  # and the suffix, where these stand apart
+    street: list[str] = field(default_factory=list)  # which may hold a whole line
+    postcode: list[str] = field(default_factory=list)
+    town: list[str] = field(default_factory=list)
+    key: list[str] = field(default_factory=list)  # others, which must be equal
+
+    def lines(self, table: pd.DataFrame) -> pa.Array:
+        """Each row's number and street."""
+        number, street = _joined(table[self.number], "-"), _joined(table[self.street], " ")
+        return pc.utf8_trim_whitespace(pc.binary_join_element_wise(number, street, " "))
+
+    def text(self, table: pd.DataFrame, role: str) -> pa.Array:
+        """Each row's postcode or town, or "" where that has no column."""
+        return _joined(table[getattr(self, role)], " ")
+
+
+def locality_columns(columns: Collection[str]) -> dict[str, str]:
+    """The columns whose names say that they hold the postcode and the town."""
+    return {role: name for name in reversed(list(columns)) if (role := _role_by_name(name))}
+
+
+def address_columns(
+    addresses: pd.DataFrame, register: pd.DataFrame, pairs: Pairs, words: Words
+) -> tuple[AddressColumns, AddressColumns] | None:
+    """The columns of both tables, or None if the keys are not street addresses."""
+    roles = {name: _role(register[name], words) for _, names in pairs for name in names}
+    if "street" not in roles.values():
+        texts = [name for name, role in roles.items() if role == "text"]
+        if not texts or "number" not in roles.values():
+            return None
+        roles[texts[0]] = "street"
+    own, known = AddressColumns(), AddressColumns()
+    for left, right in pairs:
+        found = {roles[name] for name in right}
+        role = next(
+            (each for each in ("street", "number", "postcode", "town") if each in found), "key"
+        )
+        role = "number" if found == {"suffix"} else role
+        getattr(own, role).extend(left)
+        for name in right:
+            parts = {"suffix": "number", "text": role}
+            getattr(known, "key" if role == "key" else parts.get(roles[name], roles[name])).append(
+                name
+            )
+    for table, columns in ((register, known), (addresses, own)):
+        for role, name in locality_columns(table.columns).items():
+            is_used = any(name in names for names in vars(columns).values())
+            if not is_used and not getattr(columns, role):
+                getattr(columns, role).append(name)
+    return own, known
+
+
+def _role_by_name(column: str) -> str | None:
+    name = re.sub(r"[\W_]", "", plain(str(column)))
+    return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, name)), None)
+
+
+def _role(column: pd.Series, words: Words) -> str:
+    """What a column of the register holds, by its name or else by a sample of its cells."""
+    if role := _role_by_name(str(column.name)):
+        return role
+    cells = key_text(column.iloc[:: max(len(column) // _SAMPLE, 1)]).to_pylist()
+    filled = pd.Series([plain(cell) for cell in cells if cell], dtype=object)
+    suffixes = "|".join(["[a-z]\\d?", "1/2", *words.of_kind("suffix")])
+    if filled.empty or filled.str.fullmatch(suffixes).mean() > 0.5:
+        return "suffix"
+    if filled.str.fullmatch(POSTCODE).mean() > 0.9:
+        return "text"
+    if filled.str.fullmatch(rf"\d{{1,6}}\W?(\d*|{suffixes})").mean() > 0.5:
+        return "number"
+    types = words.of_kind("type")
+    has_type = filled.map(lambda cell: not types.isdisjoint(words.split(cell)))
+    return "street" if has_type.mean() >= _TYPED_SHARE else "text"
+
+
+def _joined(columns: pd.DataFrame, separator: str) -> pa.Array:
+    """Each row's cells that are not empty, with a separator between them."""
+    nothing = pa.repeat("", len(columns))
+    parts = [nothing, *(key_text(cells) for _, cells in columns.items())]
+    parts = [pc.if_else(pc.equal(part, ""), None, part) for part in parts]
+    joined = pc.binary_join_element_wise(nothing, *parts, separator, null_handling="skip")
+    return pc.utf8_ltrim(joined, separator)
