@@ -16,22 +16,36 @@ import pandas as pd
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+BROWSERS = {
+    "chromium": shutil.which("chromium") or shutil.which("chromium-browser"),
+    "firefox": shutil.which("firefox-esr") or shutil.which("firefox"),
+}
+FORMATS = (".html", ".png", ".svg", ".pdf")
 WIDTH = 1280
 HEIGHTS = {"paris": 590, "paris_population": 590}
 MAP = "window[document.querySelector('main').id]"
 POINT_AT_EACH = """([map, places]) => places.map((place) => {
   map.fire("mousemove", { latlng: L.latLng(place) });
-  return document.querySelector(".readout:not([hidden]) .row:last-of-type b")?.textContent;
+  const text = (row) => document.querySelector(`.readout:not([hidden]) .${row} b`)?.textContent;
+  return [text("estimate"), ...(text("interval")?.split(" to ") ?? [null, null])];
 })"""
 
 
 @contextmanager
-def offline_browser():
-    """Headless Chromium that can resolve no host."""
+def offline_browser(name="chromium"):
+    """Headless Chromium or Firefox, which can resolve no host and so reaches only 127.0.0.1."""
     with sync_playwright() as playwright:
-        flags = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        if name == "chromium":
+            flags = [
+                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+                "--no-proxy-server",
+            ]
+            yield playwright.chromium.launch(executable_path=BROWSERS[name], args=flags)
+        else:
+            settings = {"network.dns.disabled": True, "network.proxy.type": 0}
+            yield playwright.firefox.launch(
+                channel="moz-firefox", executable_path=BROWSERS[name], firefox_user_prefs=settings
+            )
 
 
 def drawn(browser, path, density=1):
@@ -54,12 +68,15 @@ def drawing_time(browser, path):
 
 
 def save_pictures(browser, path, folder):
-    """A screenshot and, for Paris, one of its streets."""
+    """A screenshot; also one of the streets of Paris, and one of an estimate's comparables."""
     tab, _ = drawn(browser, path, density=1.5)
     save_screenshot(tab, folder / f"{path.stem}.png")
     if path.stem == "paris":
         tab.evaluate(f"void {MAP}.setView([48.8835, 2.365], 14.8, {{animate: false}})")
         tab.screenshot(path=folder / "paris_addresses.jpg", quality=78)
+    if path.stem == "california_prices":
+        tab.evaluate(f"void {MAP}.fire('click', {{latlng: L.latLng(37.76, -122.2)}})")
+        save_screenshot(tab, folder / "california_comparables.png")
     tab.close()
 
 
@@ -70,18 +87,33 @@ def save_screenshot(tab, path):
 
 
 def read_out_errors(browser, path, picture, count=2000):
-    """How far the read-out is from the model, over the legend's range, in areas drawn at random."""
-    areas = gpd.GeoSeries(picture.areas.geometry, crs=3857).sample(
-        count, replace=True, random_state=0
-    )
-    lon, lat = areas.sample_points(1, rng=0).to_crs(4326).get_coordinates().to_numpy().T
+    """How far the read-out's estimate and interval are from the model's, over the legend's range.
+
+    The places are in areas drawn at random or, on a map of points, within 500 m of known ones.
+    """
+    view = picture.views[0]
+    if picture.areas:
+        shapes = gpd.GeoSeries(picture.areas.geometry, crs=3857)
+    else:
+        shapes = gpd.GeoSeries.from_xy(*view.left.dots[:2], crs=3857).buffer(500)
+    places = shapes.sample(count, replace=True, random_state=0).sample_points(1, rng=0)
+    lon, lat = places.to_crs(4326).get_coordinates().to_numpy().T.copy()
     tab, _ = drawn(browser, path)
+    if view.right.is_typical:
+        tab.uncheck(".places")
     texts = tab.evaluate(POINT_AT_EACH, [tab.evaluate_handle(MAP), np.c_[lat, lon].tolist()])
     tab.close()
-    shown = pd.to_numeric(pd.Series(texts).str.replace("−", "-").replace("[$%,+]", "", regex=True))
-    return (shown - picture.surface(lon.copy(), lat.copy())[:, 0]).abs() / picture.views[
-        0
-    ].scale.span
+    shown = pd.DataFrame(texts).replace({"−": "-", "[$%,+]": ""}, regex=True).astype(float)
+    below, above = picture.reaches(lon, lat)[:, :2].T
+    true = picture.surface(lon, lat)[:, :1] + np.c_[0 * below, -below, above]
+    errors = (shown - true).abs() / view.scale.span
+    return errors[0], errors[[1, 2]].max(axis=1)
+
+
+def megabytes(page, path):
+    """Save a page or its figure, and say how large it is."""
+    page.save(path)
+    return f"{path.stat().st_size / 1e6:.2f}"
 
 
 def main():
@@ -91,17 +123,19 @@ def main():
     from geoknn.errors import withheld_notices
     from geoknn.maps.demo import MAPS
 
-    print("| Page | Places | MB | Drawn in, s | Read-out error: 99th percentile, largest |")
-    print("| --- | --- | --- | --- | --- |")
+    print(
+        "| Page | Places | MB | Drawn in, s | Estimate's error | Interval's error | PNG, SVG, PDF |"
+    )
+    print("| --- " * 7 + "|")
     with TemporaryDirectory() as folder, offline_browser() as browser, withheld_notices():
         for draw in MAPS:
-            page, path, error = draw(), Path(folder, f"{draw.__name__}.html"), ""
-            page.save(path)
-            if page.picture.views[0].difference:
-                errors = read_out_errors(browser, path, page.picture)
-                error = f"{errors.quantile(0.99):.2%}, {errors.max():.2%}"
-            size, seconds = path.stat().st_size / 1e6, drawing_time(browser, path)
-            print(f"| {path.stem} | {page.addresses:,} | {size:.2f} | {seconds:.2f} | {error} |")
+            page, path = draw(), Path(folder, f"{draw.__name__}.html")
+            html, *figures = (megabytes(page, path.with_suffix(end)) for end in FORMATS)
+            errors = read_out_errors(browser, path, page.picture) if page.picture.reaches else ()
+            errors = [f"{each.quantile(0.99):.1%}, {each.max():.1%}" for each in errors] or ["", ""]
+            seconds = f"{drawing_time(browser, path):.2f}"
+            cells = path.stem, f"{page.addresses:,}", html, seconds, *errors, ", ".join(figures)
+            print(f"| {' | '.join(cells)} |")
             if pictures:
                 save_pictures(browser, path, pictures)
 

@@ -3,19 +3,25 @@
 from argparse import BooleanOptionalAction
 from typing import Any
 
-from geoknn.cli.values import names, numbers_or_word
+from geoknn.cli.values import names, numbers_or_word, pairs_or_word
 
 
-def add_map_flags(add: Any, of_numbers: bool = True) -> None:
+def add_map_flags(add: Any, of_numbers: bool = True, of_points: bool = True) -> None:
     """Add the flags with `add`, which is like `ArgumentParser.add_argument`."""
     for flag in ("--title", "--subtitle", "--source"):
         add(flag, metavar="TEXT")
+    add("--value-name", action="append", metavar="TEXT", help="what to call each value")
     if of_numbers:
         add("--units", action="append", metavar="TEXT", help="once for each value")
         add("--scheme", type=numbers_or_word, metavar="NAME", help="from mapclassify, or breaks")
         add("--value-range", type=numbers_or_word, metavar="LOW,HIGH", help="the ends of the scale")
     add("--cmap", metavar="NAME", help="a Matplotlib colour map")
     add("--tiles", metavar="NAME", help="a base map: an xyzservices name or a URL")
+    add("--tiles-credit", metavar="TEXT", help="the credit that its provider asks for")
+    add("--panes", metavar="WORD", help="both, left or right")
+    if of_points:
+        about = "the attributes of the home that the surface is for"
+        add("--typical", type=pairs_or_word, metavar="COL=VALUE,...", help=about)
     add("--outline", default=None, metavar="FILE", help="borders to draw")
     add("--area-name", type=names, metavar="A,B", help="columns that name the areas")
     add("--at-name", type=names, metavar="A,B", help="columns that name the places, for search")

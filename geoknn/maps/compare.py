@@ -10,22 +10,23 @@ import shapely
 
 from geoknn.areal.model import AreaModel
 from geoknn.areal.smoothing import Names, read_figures, refuse_if_none_estimated
-from geoknn.arrays import Floats, Integers
+from geoknn.arrays import Floats
 from geoknn.columns import as_list
-from geoknn.errors import notices_once
+from geoknn.errors import GeoKNNError, Option, notices_once
 from geoknn.geometry.grids import Surface, sample_surface
-from geoknn.geometry.places import Places
-from geoknn.geometry.polygons import made_valid
+from geoknn.geometry.places import Places, geometries_of
+from geoknn.geometry.polygons import is_polygon
+from geoknn.maps.choropleth import PUBLISHED, Choropleth
+from geoknn.maps.intervals import Uncertainty, columns_in, level_for
 from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
-from geoknn.maps.picture import Pane, Picture, Shapes, View, name_column, names_in, readable
+from geoknn.maps.picture import Pane, Shapes, View
 from geoknn.maps.plane import MERCATOR
-from geoknn.maps.scales import difference_scale, number_scale
+from geoknn.maps.scales import Scale, difference_scale, number_scale
 from geoknn.maps.setting import Setting
 from geoknn.validation import taking_options_of
 
 _MOST_DIFFERENCES = 20_000  # enough to find the range of the difference's colour scale
-_ABOUT_CELLS = "The areas are known only as points, so each is drawn as its Voronoi cell."
 
 
 @taking_options_of(AreaModel, MapOptions)
@@ -89,11 +90,21 @@ def compare_map(
         Columns that name the areas (by default the polygons' `name`) and the places.
     points : bool, default True
         False leaves your places, and their names, out of the file.
+    value_name : str or list of str, optional
+        What to call each value, in place of its column's name.
+    panes : {"both", "left", "right"}, default "both"
+        One of them alone fills the page or the figure.
+    tiles_credit : str, optional
+        The credit that the provider of `tiles` asks for. Known providers need none.
+    interval : float, optional
+        The share of true values that the page's intervals hold. By default, 0.9.
+    top, typical : optional
+        For `estimate_map`.
 
     Returns
     -------
     folium.Map
-        It shows in Jupyter, and its ``save`` writes .html or .png.
+        It shows in Jupyter, and its ``save`` writes .html, .png, .svg or .pdf.
 
     Examples
     --------
@@ -127,12 +138,22 @@ def area_map(
     are_ratios: bool,
 ) -> Page:
     """`compare_map` for a model that is fitted to these `areas`, with the values called `names`."""
+    options.check_columns(values=len(names))
+    if options.typical:
+        message = "{} is for maps of points. An area model takes attributes from each place."
+        raise GeoKNNError(message, Option("typical"))
     setting = Setting(model, options)
-    picture, rows = _base(setting, model, areas)
+    choropleth = Choropleth(setting, model, areas)
+    picture = choropleth.picture
+    are_counts = model.kind == "count"
     dots = setting.dots(at)
+    level = level_for(model, options.level)
+    results = None
     if at is not None and dots is not None:
-        results = model.predict_frame(at)
+        results = model.predict_frame(at, level)
         refuse_if_none_estimated(model, results)
+    shapes = geometries_of(at)
+    are_zones = shapes is not None and is_polygon(shapes).any()
     units = options.units_of(len(names))
     # A ratio is known to be a fraction, so in percent it is a hundred times that.
     factors = np.where(are_ratios & (np.array(units) == "%"), 100, 1)
@@ -141,47 +162,39 @@ def area_map(
         return factors * model.surface(lon, lat)
 
     picture.surface = surface
-    if model.attributes_ and model.method_ == "centroids":
-        picture.notes.append("The surface is for an address with its area's typical attributes.")
-    raw = factors * model.choropleth_[rows]
+    raw = factors * model.choropleth_[choropleth.rows]
     differences = _differences(picture.areas or picture.land, surface, raw)
-    with_names = (each for each in (picture.land, picture.borders) if each and each.names)
-    named = next(with_names, picture.areas)
-    for i, (name, band) in enumerate(zip(names, model.bands_, strict=True)):
-        left = Pane("As published", "Published", named, raw[:, i], dots=dots)
-        right = Pane("Smoothed", "Estimate", named, None, True, dots)
-        if dots is not None:
-            raw_and_estimate = results.iloc[:, [3 * i, 3 * i + 1]].to_numpy()
-            left.values, right.values = factors[i] * raw_and_estimate.T
-        if band.unit:  # a count, whose areas are drawn as densities
-            left.values, right.dots_measure = None, "Its share"
-        scale = number_scale(raw[:, i], f"{readable(name)} {band.unit}".strip(), units[i], options)
-        difference = difference_scale(differences[:, i], scale)
-        filled = model.filled_[rows, i]
-        picture.views.append(View(readable(name), scale, left, right, difference, filled=filled))
+    for i, name in enumerate(options.names_of(names)):
+        left = replace(choropleth.pane(i, names[i], factors[i]), dots=dots)
+        right = Pane("Smoothed", "Estimate", left.named, has_surface=True, dots=dots)
+        if model.attributes_ and model.method_ == "centroids":
+            right.notes.append("The surface is for an address with its area's typical attributes.")
+        if results is not None:
+            left.values, right.values = (
+                factors[i] * columns_in(results, model, kind)[:, i] for kind in ("raw", "estimate")
+            )
+            left.dots_measure = "Mean of its areas" if are_zones else None
+        scale = number_scale(raw[:, i], name, units[i], options)
+        if are_counts:
+            left.values, right.are_shares = None, True
+            right.measure, right.dots_measure = "Smoothed density", "Its share"
+            scale = _of_densities(scale, model.bands_[i].unit)
+        change = "Smoothed minus published" if left.heading == PUBLISHED else "Change by smoothing"
+        difference = difference_scale(differences[:, i], change, scale)
+        filled = model.filled_[choropleth.rows, i]
+        picture.views.append(View(name, scale, left, right, difference, filled=filled))
+    if level is not None:
+        note = f"For the mean within {model.neighborhood_:,.0f} m, not for one home."
+        notes = note, "" if are_zones or are_counts else note
+        uncertainty = Uncertainty(model, level, factors)
+        uncertainty.add_to_dots(picture, results, notes)
+        if not are_counts:  # whose intervals are for shares, and not for the density
+            uncertainty.add_to_surface(picture)
     return Page(picture)
 
 
-def _base(setting: Setting, model: AreaModel, areas: pd.DataFrame) -> tuple[Picture, Integers]:
-    """A picture of the areas with no values yet, and the row of each area that it draws."""
-    lon, lat, polygons = setting.footprint
-    column = setting.options.area_name
-    land = None
-    if polygons is not None:
-        geometry = setting.plane.shapes(polygons)
-        rows = np.argsort(-shapely.area(geometry), kind="stable")  # the smallest is on top
-        geometry = geometry[rows]
-        column = column or name_column(areas)
-    else:
-        land = setting.land()
-        rows = np.flatnonzero(model.locate(lon, lat) == np.arange(len(lon)))  # one for each spot
-        geometry = _voronoi_cells(*setting.plane.points(lon[rows], lat[rows]), land.geometry)
-        setting.notes.append(_ABOUT_CELLS)
-    shown = ~shapely.is_empty(geometry)
-    drawn = Shapes(geometry[shown], names_in(areas.iloc[rows[shown]], column))
-    picture = Picture(setting.options, land or drawn, setting.notes, borders=setting.borders)
-    picture.areas = drawn
-    return picture, rows[shown]
+def _of_densities(scale: Scale, per: str) -> Scale:
+    return replace(scale, caption=f"{scale.caption} {per}", unit=f"{scale.unit} {per}".strip())
 
 
 def _differences(areas: Shapes, surface: Surface, raw: Floats) -> Floats:
@@ -190,17 +203,3 @@ def _differences(areas: Shapes, surface: Surface, raw: Floats) -> Floats:
     some = slice(None, None, len(owner) // _MOST_DIFFERENCES + 1)
     places = (3 * corners[some] + areas.label_places()[owner[some]]) / 4
     return sample_surface(surface, places[:, 0], places[:, 1], MERCATOR) - raw[owner[some]]
-
-
-def _voronoi_cells(x: Floats, y: Floats, land: np.ndarray) -> np.ndarray:
-    """The part of the land that is nearest to each of some distinct points. Some are empty."""
-    outline = shapely.union_all(made_valid(land))
-    if len(x) == 1:
-        return np.array([outline])
-    points = shapely.multipoints(np.c_[x, y])
-    cells = shapely.get_parts(shapely.voronoi_polygons(points, extend_to=outline, ordered=True))
-    shapely.prepare(outline)
-    cut = ~shapely.contains_properly(outline, cells)
-    # Four points on a circle, as on any lattice, can give a cell that touches itself.
-    cells[cut] = shapely.buffer(shapely.intersection(shapely.convex_hull(cells[cut]), outline), 0)
-    return cells

@@ -19,6 +19,7 @@ from geoknn.maps.region import region_map
 from geoknn.regression.estimator import GeoKNNRegressor
 
 _CENSUS = "US Census 1990, from Pace and Barry 1997"
+_ISLANDS = "060750179029"  # one block group, which is strewn across the bay
 _BAY_AREA = (
     *("Alameda", "Contra Costa", "Marin", "Napa", "San Francisco"),
     *("San Mateo", "Santa Clara", "Solano", "Sonoma"),
@@ -59,10 +60,10 @@ def write_demo(
 def paris() -> Page:
     """A rate, kept over the addresses of each area, with a search box."""
     quartiers, addresses = datasets.fetch_paris()
-    share = "Managers and professionals, share of people aged 15 and over"
     return compare_map(
-        quartiers.assign(**{share: 100 * quartiers.managers_share}),
-        share,
+        quartiers.assign(managers_share=100 * quartiers.managers_share),
+        "managers_share",
+        value_name="Managers and professionals, share of people aged 15 and over",
         population="adults",
         support=addresses,
         at=addresses,
@@ -84,6 +85,22 @@ def paris_population() -> Page:
         title="Paris is losing residents",
         subtitle="Change from 2017 to 2023 by arrondissement, weighted by population",
         source="INSEE; IGN",
+    )
+
+
+def san_francisco() -> Page:
+    """Real block groups, with two values and some gaps."""
+    groups = datasets.load_san_francisco()
+    groups = groups[groups.code != _ISLANDS]
+    return compare_map(
+        groups,
+        ["median_rent", "median_house_value"],
+        population="households",
+        value_name=["Median monthly rent", "Median house value"],
+        units="$",
+        title="What a home cost in San Francisco in 1990",
+        subtitle=f"Rents and house values in the {len(groups)} census block groups of the mainland",
+        source="US Census 1990, which capped rents at $1,001 and house values at $500,001",
     )
 
 
@@ -151,4 +168,4 @@ def bay_area() -> Page:
     )
 
 
-MAPS = (paris, paris_population, california, california_prices, bay_area)
+MAPS = (paris, san_francisco, paris_population, california, california_prices, bay_area)

@@ -7,16 +7,17 @@ import pandas as pd
 
 from geoknn.errors import GeoKNNError, notices_once
 from geoknn.geometry.places import Places
+from geoknn.maps.intervals import Uncertainty, level_for
 from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
-from geoknn.maps.picture import Comparables, Pane, View, readable
+from geoknn.maps.picture import Comparables, Pane, View
 from geoknn.maps.scales import number_scale
 from geoknn.maps.setting import PointSetting
 from geoknn.regression.estimator import GeoKNNRegressor
-from geoknn.validation import as_values, taking_options_of
+from geoknn.validation import as_numbers, as_values, taking_options_of
 
-MOST_EXPLAINED = 50_000  # their comparables add about a megabyte to the page
-_COMPARABLES = 8  # as many as a reader takes in
+MOST_COMPARABLES = 400_000  # which add about 5 MB to a page
+_USUAL_TOP = 8  # as many as a reader takes in
 
 
 @taking_options_of(MapOptions)
@@ -44,15 +45,20 @@ def estimate_map(
         Where to estimate. By default, each row of X is estimated from the others.
     leave_out : array-like, optional
         For each place in `at`, a row of X that its estimate must not draw on, or -1.
-    title, subtitle, source, units, scheme, cmap, value_range : optional
+    title, subtitle, source, value_name, units, scheme, cmap, value_range, panes : optional
         How the map looks, as for `compare_map`.
-    tiles, outline, area_name, at_name, points : optional
+    tiles, tiles_credit, outline, area_name, at_name, points, interval : optional
         What else it holds, as for `compare_map`.
+    top : int, optional
+        How many comparables a click lists. By default, 8.
+    typical : dict, optional
+        For a model with attributes, the surface is for a typical home. This gives some of its
+        attributes, or its date. The others are medians, or the commonest categories.
 
     Returns
     -------
     folium.Map
-        It shows in Jupyter, and its ``save`` writes .html or .png.
+        It shows in Jupyter, and its ``save`` writes .html, .png, .svg or .pdf.
 
     Examples
     --------
@@ -65,33 +71,41 @@ def estimate_map(
     look = MapOptions(**options)
     setting = PointSetting(regressor, X, y, at, look)
     model, picture = setting.model, setting.picture
-    known = setting.known
-    name = readable(getattr(y, "name", None) or "value")
+    (name,) = look.names_of([getattr(y, "name", None) or "value"])
     values = as_values(y, len(X), "y")
-    left = Pane("Known", "Known", picture.borders, dots=known, values=values if known else None)
-    right = Pane("Estimated", "Estimate", picture.borders, has_surface=setting.has_surface)
-    if dots := known if at is None else setting.at:
-        right.dots = dots
-        right.values = model.predict_frame(at, leave_out=leave_out)["estimate"].to_numpy()
-        if at is None:
-            picture.notes.append("Each place is estimated from the others, without its own value.")
-        if len(dots.x) > MOST_EXPLAINED:
-            picture.notes.append(f"Comparables are shown for up to {MOST_EXPLAINED:,} places.")
-        elif known:
-            picture.comparables = _comparables(model.explain(at, leave_out=leave_out), len(dots.x))
+    left = Pane("Known", "Known", picture.borders)
+    if known := setting.known:
+        left.dots, left.values, left.suspect = known, values, model.suspect_
+    right = setting.right_pane("Estimated", "Estimate")
     scale = number_scale(values[~model.suspect_], name, look.units_of(1)[0], look)
     picture.views = [View(name, scale, left, right)]
-    picture.surface = model.surface if setting.has_surface else None
+    picture.surface = setting.surface_model.surface
+    level = level_for(setting.surface_model, look.level)
+    results = None
+    if dots := known if at is None else setting.at:
+        results = model.predict_frame(at, level, leave_out=leave_out)
+        setting.add_dots(right, dots, results, are_fitted=at is None)
+        right.values = results["estimate"].to_numpy()
+        top = look.top or _USUAL_TOP
+        if len(results) * top > MOST_COMPARABLES:
+            right.dots_notes.append(
+                f"Comparables are shown for up to {MOST_COMPARABLES // top:,} places."
+            )
+        elif known:
+            table = model.explain(at, top, leave_out=leave_out)
+            picture.comparables = _comparables(table, len(results))
+    if level is not None:
+        uncertainty = Uncertainty(setting.surface_model, level, are_relative=model.target_ == "log")
+        uncertainty.add_to_dots(picture, results)
+        uncertainty.add_to_surface(picture)
     return Page(picture)
 
 
-def _comparables(table: pd.DataFrame, count: int) -> Comparables:
-    place, row, weight = (table[name].to_numpy() for name in ("place", "row", "weight"))
-    order = np.lexsort((-weight, place))
-    rank = np.arange(len(order)) - np.searchsorted(place[order], place[order])
-    kept = (rank < _COMPARABLES) & (weight[order] > 0)
-    rows = np.full((count, _COMPARABLES), -1)
-    weights = np.zeros((count, _COMPARABLES))
-    slots = place[order][kept], rank[kept]
-    rows[slots], weights[slots] = row[order][kept], weight[order][kept]
-    return Comparables(rows, weights)
+def _comparables(table: pd.DataFrame, places: int) -> Comparables:
+    """A result of `explain(top=...)`, with a row for each place."""
+    rank = table.groupby(["place", "part"]).cumcount().to_numpy()
+    slot = np.select([table["part"] == "others", table["part"] == "correction"], [-2, -1], rank)
+    columns = ["row", "metres", "weight", "adjusted", "contribution"]
+    arrays = np.full((len(columns), places, rank.max(initial=0) + 3), np.nan)
+    arrays[:, table["place"].to_numpy(), slot] = as_numbers(table[columns], "The comparables").T
+    return Comparables(*arrays)

@@ -1,6 +1,6 @@
 """The options that every map takes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +8,19 @@ import numpy as np
 import pandas as pd
 
 from geoknn.columns import as_list, find_column
-from geoknn.errors import GeoKNNError, Option, suggestion
+from geoknn.errors import GeoKNNError, Option
 from geoknn.geometry.polygons import polygons_of
-from geoknn.validation import as_numbers, check_choice
+from geoknn.maps.tiles import DEFAULT_TILES, BaseMap, base_map
+from geoknn.validation import as_numbers, check_choice, check_count, check_share
 
-MAP_EXTENSIONS = (".html", ".htm", ".png")
+PLOT_EXTENSIONS = (".png", ".svg", ".pdf")
+MAP_EXTENSIONS = (".html", ".htm", *PLOT_EXTENSIONS)
 SCHEMES = (
     *("quantiles", "equal_interval", "fisher_jenks", "natural_breaks", "head_tail_breaks"),
     *("maximum_breaks", "pretty_breaks", "std_mean", "box_plot", "percentiles"),
 )
+_SIDES = {"both": [0, 1], "left": [0], "right": [1]}
+_USUAL_LEVEL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +46,12 @@ class MapOptions:
     area_name: str | Sequence[str] | None = None
     at_name: str | Sequence[str] | None = None
     points: bool = True
+    value_name: str | Sequence[str] | None = None
+    panes: str = "both"
+    tiles_credit: str | None = None
+    interval: float | None = None
+    top: int | None = None
+    typical: Mapping[Any, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.cmap is not None:
@@ -56,16 +66,41 @@ class MapOptions:
         if self.value_range is not None:
             _check_rising("value_range", self.value_range, "a low and a high end", (0, 50), count=2)
         if self.tiles is not None:
-            base_map(self.tiles)
+            self.base_map()
+        elif self.tiles_credit is not None:
+            raise GeoKNNError("{} needs {} too.", Option("tiles_credit"), Option("tiles"))
         if self.outline is not None:
             polygons_of(self.outline, "outline")
+        check_choice("panes", self.panes, _SIDES)
+        if self.interval is not None:
+            check_share("interval", self.interval)
+        if self.top is not None:
+            check_count("top", self.top)
+        if not isinstance(self.typical, Mapping | None):
+            message = "{} needs a value for each attribute that it names, not {!r}."
+            raise GeoKNNError(message, Option("typical"), self.typical)
+
+    @property
+    def sides(self) -> list[int]:
+        """The panes to show: 0 is the left, and 1 the right."""
+        return _SIDES[self.panes]
+
+    @property
+    def level(self) -> float:
+        """The share of true values that the intervals hold."""
+        return self.interval or _USUAL_LEVEL
+
+    def base_map(self) -> BaseMap:
+        """The tiles that the page's switch turns on."""
+        return base_map(DEFAULT_TILES if self.tiles is None else self.tiles, self.tiles_credit)
 
     def check_columns(self, areas: Any = None, at: Any = None, values: int = 1) -> None:
-        """Refuse names that these tables lack, and units that do not match the number of values."""
+        """Refuse names that these tables lack, and texts that do not match the number of values."""
         for table, names in ((areas, self.area_name), (at, self.at_name)):
             for name in as_list(names) if table is not None else ():
                 find_column(pd.DataFrame(table).columns, name)
         self.units_of(values)
+        self.names_of(range(values))
 
     def units_of(self, values: int) -> list[str]:
         """The units of each of so many values."""
@@ -77,28 +112,26 @@ class MapOptions:
             )
         return list(self.units) * (values // len(self.units))
 
+    def names_of(self, columns: Sequence[object]) -> list[str]:
+        """What a reader is to call the values in these columns."""
+        if self.value_name is None:
+            return list(map(readable, columns))
+        names = [self.value_name] if isinstance(self.value_name, str) else self.value_name
+        if len(names) != len(columns):
+            message = "{} has {} name(s) for {} value(s). Give one each."
+            raise GeoKNNError(message, Option("value_name"), len(names), len(columns))
+        return list(map(str, names))
 
-def base_map(tiles: str) -> dict[str, Any]:
-    """The address, credit and deepest zoom of a tile service."""
-    if isinstance(tiles, str) and all(part in tiles for part in ("{z}", "{x}", "y}")):
-        return {"url": tiles, "credit": "", "zoom": 19}
-    from xyzservices import TileProvider, providers
 
-    try:
-        provider = tiles if isinstance(tiles, TileProvider) else providers.query_name(tiles)
-    except ValueError:
-        named = f"{tiles}.Mapnik"
-        if named.casefold() != "openstreetmap.mapnik":
-            message = "{} must be a URL with {{z}}, {{x}} and {{y}}, or a known name, not {!r}. {}"
-            hint = suggestion(tiles, providers.flatten())
-            raise GeoKNNError(message, Option("tiles"), tiles, hint) from None
-        provider = providers.query_name(named)
-    if provider.requires_token():
-        raise GeoKNNError(
-            "{} needs a key. Give its whole URL as {}.", provider.name, Option("tiles")
-        )
-    zoom = provider.get("max_zoom", 19)
-    return {"url": provider.build_url(), "credit": provider.attribution, "zoom": zoom}
+def readable(name: object) -> str:
+    """A column's name as a heading.
+
+    >>> readable("median_income"), readable("DEC_MED21")
+    ('Median income', 'DEC_MED21')
+    """
+    text = str(name)
+    plain = text.isidentifier() and text.islower()
+    return text.replace("_", " ").strip().capitalize() if plain else text
 
 
 def _squeezed(name: str) -> str:

@@ -15,18 +15,21 @@ from folium.template import Template
 
 from geoknn.io.outputs import check_outputs, replacing
 from geoknn.io.paths import extension
-from geoknn.maps.options import MAP_EXTENSIONS
+from geoknn.maps.options import MAP_EXTENSIONS, PLOT_EXTENSIONS
 from geoknn.maps.payload import payload
 from geoknn.maps.picture import Picture
 
-_SCRIPTS = ("data", "paint", "names", "pane", "legend", "readout", "search", "page")
+_SCRIPTS = (
+    *("data", "text", "paint", "names", "pane", "panes", "print", "basemap", "legend"),
+    *("figures", "comparables", "readout", "search", "controls", "fragment", "page"),
+)
 
 
 class Page(folium.Map):
     """Two panes that move together, in one file that needs no network.
 
     It shows in Jupyter. Folium layers added to it go on the right pane, and those added to
-    `left_pane` on the left one.
+    `left_pane` on the left one. A pane that is alone takes both.
 
     Attributes
     ----------
@@ -44,7 +47,7 @@ class Page(folium.Map):
         super().__init__(tiles=None)
         self.default_js = []
         self.default_css = []
-        self.picture = picture
+        self.picture = picture = picture.as_shown()
         self.addresses = sum(int(np.isfinite(dots.x).sum()) for dots in picture.dots)
         self.left_pane = folium.MacroElement().add_to(self)
         figure: Any = self.get_root()
@@ -59,7 +62,7 @@ class Page(folium.Map):
         super().render(**kwargs)
 
     def save(self, outfile: Any, close_file: bool = True, **kwargs: Any) -> None:
-        """Write the page, or a plain figure if the name ends in .png.
+        """Write the page, or a plain figure if the name ends in .png, .svg or .pdf.
 
         Parameters
         ----------
@@ -81,7 +84,7 @@ class Page(folium.Map):
             return
         check_outputs([(outfile, MAP_EXTENSIONS)])
         with replacing(outfile) as draft:
-            if extension(outfile) == ".png":
+            if extension(outfile) in PLOT_EXTENSIONS:
                 from geoknn.maps.figure import save_figure
 
                 save_figure(self.picture, draft)
@@ -121,7 +124,7 @@ def _head() -> str:
     marker, shadow = image("images/marker-icon-2x.png"), image("images/marker-shadow.png")
     icons = {"iconUrl": marker, "iconRetinaUrl": marker, "shadowUrl": shadow}
     return asset("head.html").format(
-        style=style + asset("page.css"),
+        style=style + asset("page.css") + asset("print.css"),
         leaflet=script.partition("//# sourceMappingURL")[0],
         icons=json.dumps(icons),
         scripts="\n".join(asset(f"{name}.js") for name in _SCRIPTS),

@@ -10,7 +10,7 @@ import shapely
 
 from geoknn.arrays import Floats, Integers
 from geoknn.geometry.grids import Surface, sample_surface
-from geoknn.maps.plane import MERCATOR
+from geoknn.maps.plane import MERCATOR, LandIndex
 
 CELLS = 8
 """Cells along a patch's side. Its values stand at their corners."""
@@ -33,8 +33,7 @@ def patches_of(surface: Surface, land: np.ndarray, tolerance: Floats, most: int)
     """At most `most` patches, split until interpolation is within each band's `tolerance`."""
     west, south, east, north = shapely.total_bounds(land)
     size = max(east - west, north - south)
-    tree = shapely.STRtree(shapely.get_parts(land))
-    shapely.prepare(tree.geometries)
+    index = LandIndex(land)
     keys = np.array([(_FIRST_DEPTH, *at) for at in np.ndindex(2**_FIRST_DEPTH, 2**_FIRST_DEPTH)])
     found_keys, found_values = [], []
     waiting = np.empty((0, 3), dtype=int)
@@ -42,9 +41,7 @@ def patches_of(surface: Surface, land: np.ndarray, tolerance: Floats, most: int)
     while len(keys):
         side = size / 2.0 ** keys[:, 0]
         left, top = west + keys[:, 1] * side, north - keys[:, 2] * side
-        boxes = shapely.box(left, top - side, left + side, top)
-        box, part = tree.query(boxes)
-        on_land = np.unique(box[shapely.intersects(tree.geometries[part], boxes[box])])
+        on_land = index.meets(shapely.box(left, top - side, left + side, top))
         keys = keys[on_land]
         steps = side[on_land, None] * np.linspace(0, 1, CELLS + 1)
         x = left[on_land, None, None] + steps[:, None, :]

@@ -1,27 +1,27 @@
 """A picture as the compact JSON that assets/data.js reads."""
 
 import json
-import zlib
-from base64 import b64encode
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import shapely
 
+from geoknn.addresses.words import default_words
 from geoknn.arrays import Floats
-from geoknn.maps.options import base_map
+from geoknn.geometry.grids import Surface
+from geoknn.maps.packing import Json, packed_numbers, packed_texts
 from geoknn.maps.patches import CELLS, patches_of
-from geoknn.maps.picture import Dots, Pane, Picture, Shapes, View, distinct
-
-Json = dict[str, Any]
+from geoknn.maps.picture import Comparables, Dots, Intervals, Pane, Picture, Shapes, View, distinct
 
 _ROLES = ("land", "areas", "borders", "ellipses")
-_DEFAULT_TILES = "Esri.WorldGrayCanvas"
 # Each of these two keeps its part of a page to a megabyte or two.
 _MOST_CORNERS = 400_000
 _MOST_PATCHES = 56_000
-_MOST_PLAIN_NAMES = 2_000  # more are compressed
+_MOST_ROUGH_PATCHES = 8_000  # for probabilities and intervals, which are read less closely
+_MOST_SLOW_PATCHES = 3_000  # a few seconds of kriging
+_FEWEST_PATCHES = 1_500
+_SHARE_STEP = 0.001
 
 
 def payload(picture: Picture) -> str:
@@ -32,8 +32,10 @@ def payload(picture: Picture) -> str:
         "title": picture.title,
         "subtitle": options.subtitle,
         "source": options.source,
-        "notes": picture.notes,
-        "tiles": base_map(options.tiles or _DEFAULT_TILES) | {"shown": bool(options.tiles)},
+        "notes": [*picture.all_notes, *picture.views[0].right.dots_notes],
+        "sides": options.sides,
+        "tiles": options.base_map()._asdict() | {"shown": options.tiles is not None},
+        "words": _words(),
         "origin": [west, north],
         "extent": [east - west, north - south],
         "shapes": [packer.shapes(shapes) for shapes in packer.all_shapes],
@@ -42,12 +44,8 @@ def payload(picture: Picture) -> str:
         "dots": [packer.dots(dots) for dots in picture.dots],
         "views": [packer.view(view) for view in picture.views],
         "surface": _surface(picture),
-        "comparables": picture.comparables
-        and {
-            "most": picture.comparables.rows.shape[1],
-            "rows": _numbers(picture.comparables.rows),
-            "weights": _numbers(100 * picture.comparables.weights),
-        },
+        "reaches": _reaches(picture),
+        "comparables": picture.comparables and _comparables(picture.comparables, picture.views[0]),
     }
     return json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
@@ -63,7 +61,7 @@ class _Packer:
 
     def dots(self, dots: Dots) -> Json:
         places = self._places(np.c_[dots.x, dots.y], min(self.metres, 1))
-        return places | {"names": _names(dots.names)}
+        return places | {"names": packed_texts(dots.names)}
 
     def shapes(self, shapes: Shapes) -> Json:
         geometry, tolerance = shapes.geometry, self.metres
@@ -75,18 +73,18 @@ class _Packer:
         rings, part = shapely.get_rings(parts, return_index=True)
         packed = self._places(shapely.get_coordinates(rings), self.metres) | {
             "count": len(geometry),
-            "ringEnds": _numbers(shapely.get_num_coordinates(rings).cumsum()),
-            "ringOwners": _numbers(owner[part]),
-            "sizes": _numbers(np.sqrt(shapely.area(geometry)), self.metres),
-            "names": _names(shapes.names),
+            "ringEnds": packed_numbers(shapely.get_num_coordinates(rings).cumsum()),
+            "ringOwners": packed_numbers(owner[part]),
+            "sizes": packed_numbers(np.sqrt(shapely.area(geometry)), self.metres),
+            "names": packed_texts(shapes.names),
         }
         if shapes.names:
-            texts = {"texts": _names(shapes.labels()), "raised": shapes.marks is not None}
+            texts = {"texts": packed_texts(shapes.labels()), "raised": shapes.marks is not None}
             packed["labels"] = self._places(shapes.label_places(), self.metres) | texts
         return packed
 
     def view(self, view: View) -> Json:
-        step = 10.0**-view.scale.decimals
+        step = view.scale.step
         edges = np.array(view.scale.edges)
         if self.picture.options.scheme is not None and not view.scale.labels:
             # Values are rounded to steps, which must not lift one on a break into the next class.
@@ -98,7 +96,8 @@ class _Packer:
             "probability": view.probability and asdict(view.probability),
             "filled": [] if view.filled is None else np.flatnonzero(view.filled).tolist(),
             "hasGaps": self.picture.has_missing(view),
-            "panes": [self._pane(pane, step) for pane in (view.left, view.right)],
+            "intervals": view.intervals and _intervals(view.intervals, view.right, step),
+            "panes": [self._pane(pane, step) for pane in view.panes],
         }
 
     def _pane(self, pane: Pane, step: float) -> Json:
@@ -106,59 +105,110 @@ class _Packer:
             "heading": pane.heading,
             "measure": pane.measure,
             "dotsMeasure": pane.dots_measure,
+            "areaMeasures": packed_texts(pane.area_measures),
             "hasSurface": pane.has_surface,
+            "isTypical": pane.is_typical,
+            "areShares": pane.are_shares,
             "dots": _place_in(self.picture.dots, pane.dots),
             "named": _place_in(self.all_shapes, pane.named),
-            "fills": _numbers(pane.fills, step),
-            "values": _numbers(pane.values, 0.001 if pane.dots_measure else step),
-            "certainties": _numbers(pane.certainties),
+            "fills": packed_numbers(pane.fills, step),
+            "values": packed_numbers(pane.values, _SHARE_STEP if pane.are_shares else step),
+            "counts": packed_numbers(pane.counts, _SHARE_STEP),
+            "suspect": packed_numbers(pane.suspect) if pane.has_suspects else None,
+            "extrapolated": packed_numbers(pane.extrapolated),
+            "certainties": packed_numbers(pane.certainties),
         }
 
     def _places(self, places: Floats, step: float) -> Json:
         x, y = places.T
-        return {"x": _numbers(x - self.west, step), "y": _numbers(self.north - y, step)}
+        return {"x": packed_numbers(x - self.west, step), "y": packed_numbers(self.north - y, step)}
 
 
 def _place_in(parts: list[Any], part: object) -> int | None:
     return next((i for i, each in enumerate(parts) if each is part), None)
 
 
+def _words() -> Json:
+    """What the search knows of addresses. Registers write "bis" and "ter" by their initials."""
+    words = default_words()
+    initials = {word: word[0] for word in sorted(words.of_kind("suffix"))}
+    forms = words.spelt_out | initials
+    return {"forms": list(forms.items()), "articles": sorted(words.of_kind("article"))}
+
+
+def _intervals(intervals: Intervals, pane: Pane, step: float) -> Json:
+    """At dots, the ends are held as whole steps from the estimate, which pack better."""
+    scale = intervals.scale
+    packed: Json = {"measure": intervals.measure, "scale": scale and asdict(scale)}
+    packed |= {"limits": intervals.limits, "notes": intervals.notes}
+    if intervals.at_dots and pane.values is not None:
+        step = _SHARE_STEP if pane.are_shares else step
+        low, estimate, high = (
+            np.round(each / step) * step
+            for each in (intervals.at_dots.low, pane.values, intervals.at_dots.high)
+        )
+        packed["below"] = packed_numbers(estimate - low, step)
+        packed["above"] = packed_numbers(high - estimate, step)
+        packed["margins"] = scale and packed_numbers(intervals.at_dots.margin, scale.step)
+    return packed
+
+
+def _comparables(comparables: Comparables, view: View) -> Json:
+    rows, metres, weights, adjusted, contributions = comparables
+    step = view.scale.step
+    is_listed = np.isfinite(rows)
+    values = np.asarray(view.left.values)[rows[is_listed].astype(int)]
+    is_adjusted = (np.abs(adjusted[is_listed] - values) > step / 2).any()
+    return {
+        "slots": rows.shape[1],
+        "rows": packed_numbers(rows),
+        "metres": packed_numbers(np.where(metres < 1000, metres, metres.round(-2))),
+        "weights": packed_numbers(_adding_up(100 * weights, 100, 0.1), 0.1),
+        "adjusted": packed_numbers(adjusted, step) if is_adjusted else None,
+        "contributions": packed_numbers(_adding_up(contributions, view.right.values, step), step),
+    }
+
+
+def _adding_up(parts: Floats, totals: Any, step: float) -> Floats:
+    """Rows rounded to steps by the largest remainder method, so that they keep their `totals`.
+
+    >>> _adding_up(np.array([[33.3, 33.3, 33.4, np.nan]]), 100, 1)
+    array([[33., 33., 34., nan]])
+    """
+    whole, remainders = np.divmod(parts / step, 1)
+    lacking = np.round(totals / step) - np.nansum(whole, axis=1)
+    ranks = np.argsort(-remainders, axis=1, kind="stable").argsort(axis=1)
+    return (whole + (ranks < lacking[:, None])) * step
+
+
 def _surface(picture: Picture) -> Json | None:
     if picture.surface is None:
         return None
     spans = np.array([(view.probability or view.scale).span for view in picture.views])
-    # Probabilities jump at borders, and are read less closely than estimates.
-    tolerance, most = (0.04, 8_000) if picture.views[0].probability else (0.004, _MOST_PATCHES)
-    most = max(most // len(spans), 2_000)
-    size, keys, values = patches_of(picture.surface, picture.land.geometry, spans * tolerance, most)
+    if picture.views[0].probability:  # which jumps at borders
+        return _patches(picture, picture.surface, 0.04 * spans, _MOST_ROUGH_PATCHES)
+    return _patches(picture, picture.surface, 0.004 * spans, _MOST_PATCHES)
+
+
+def _reaches(picture: Picture) -> Json | None:
+    if picture.reaches is None:
+        return None
+    spans = [
+        (view.scale.span, view.scale.span, 2 * view.intervals.scale.span)
+        for view in picture.views
+        if view.intervals and view.intervals.scale
+    ]
+    return _patches(picture, picture.reaches, 0.008 * np.ravel(spans), _MOST_ROUGH_PATCHES)
+
+
+def _patches(picture: Picture, surface: Surface, tolerances: Floats, most: int) -> Json:
+    """A surface, to within each band's tolerance if the views' shares of `most` patches allow."""
+    most = _MOST_SLOW_PATCHES if picture.is_slow else most
+    most = max(most // len(picture.views), _FEWEST_PATCHES)
+    size, keys, values = patches_of(surface, picture.land.geometry, tolerances, most)
     return {
         "size": size,
         "cells": CELLS,
-        "keys": [_numbers(column) for column in keys.T],
-        "bands": [_numbers(values[..., i], span * tolerance / 2) for i, span in enumerate(spans)],
+        "keys": [packed_numbers(column) for column in keys.T],
+        "bands": [packed_numbers(values[..., i], each / 2) for i, each in enumerate(tolerances)],
     }
-
-
-def _numbers(values: np.ndarray | None, step: float = 1) -> Json | None:
-    """Numbers as multiples of `step`: the changes from one to the next, byte by byte, deflated."""
-    if values is None:
-        return None
-    step = max(step, float(np.fmax.reduce(np.abs(values), axis=None, initial=0)) / 2**50)
-    steps = np.round(np.ravel(values) / step)
-    known = np.isfinite(steps)
-    gap = steps[known].min() - 1 if known.any() else 0.0
-    changes = np.diff(np.where(known, steps - gap, 0), prepend=0).astype(np.int64)
-    folded = ((changes << 1) ^ (changes >> 63)).astype("<u8")
-    width = max(1, -(-int(folded.max(initial=0)).bit_length() // 8))
-    planes = folded.view(np.uint8).reshape(-1, 8).T[:width]
-    return {"deflated": _deflated(planes.tobytes()), "width": width, "step": step, "gap": gap}
-
-
-def _names(names: list[str] | None) -> Json | list[str] | None:
-    if names is None or len(names) <= _MOST_PLAIN_NAMES:
-        return names
-    return {"deflated": _deflated(json.dumps(names, separators=(",", ":")).encode())}
-
-
-def _deflated(content: bytes) -> str:
-    return b64encode(zlib.compress(content)).decode()

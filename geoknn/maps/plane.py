@@ -4,7 +4,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from geoknn.arrays import Floats
+from geoknn.arrays import Flags, Floats
 from geoknn.geometry.antimeridian import widest_gap
 
 MERCATOR = "EPSG:3857"
@@ -41,3 +41,18 @@ class Plane:
     def _project(self, lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
         x, y = self._forward.transform(lon, np.clip(lat, -_LAST_LATITUDE, _LAST_LATITUDE))
         return np.asarray(x), np.asarray(y)
+
+
+class LandIndex:
+    """Tells which squares of the plane are worth sampling."""
+
+    def __init__(self, land: np.ndarray) -> None:
+        self._tree = shapely.STRtree(shapely.get_parts(land))
+        shapely.prepare(self._tree.geometries)
+
+    def meets(self, boxes: np.ndarray) -> Flags:
+        """For each box, whether any land is in it."""
+        box, part = self._tree.query(boxes)
+        found = np.zeros(len(boxes), dtype=bool)
+        found[box[shapely.intersects(self._tree.geometries[part], boxes[box])]] = True
+        return found

@@ -11,12 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from geoknn.io.outputs import check_outputs, replacing
+from geoknn.maps.options import PLOT_EXTENSIONS
 from geoknn.maps.scales import LABEL_COLOURS
 
-PLOT_EXTENSIONS = (".png", ".svg", ".pdf")
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Two dollar signs in a user's text are not a formula.
     "text.usetex": False,
+    "svg.fonttype": "none",  # With the next, text can be searched and edited.
+    "pdf.fonttype": 42,
     "hatch.linewidth": 0.4,
     "font.size": 9,
     "text.color": "#1c1c1c",

@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geoknn.arrays import Floats
 from geoknn.classification.base import PointClassifier
 from geoknn.classification.centroid import CentroidClassifier
 from geoknn.classification.gaussian import GaussianClassifier
+from geoknn.classification.knn import GeoKNNClassifier
 from geoknn.errors import GeoKNNError, notices_once
 from geoknn.export.regions import regions as regions_of
 from geoknn.geometry.places import Places, lonlat
 from geoknn.geometry.polygons import polygons_of
 from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
-from geoknn.maps.picture import Dots, Pane, Shapes, View, names_in, readable
+from geoknn.maps.picture import Dots, Pane, Shapes, View, names_in
 from geoknn.maps.scales import label_scale, probability_scale
 from geoknn.maps.setting import PointSetting
+from geoknn.maps.typical import label_codes
 from geoknn.validation import taking_options_of
 
 _ELLIPSE_COVERAGE = 0.8  # as the legend says
@@ -34,6 +35,7 @@ def region_map(
     at: Places | None = None,
     *,
     regions: gpd.GeoDataFrame | None = None,
+    leave_out: Any = None,
     **options: Any,
 ) -> Page:
     """Map labelled places beside a classifier's regions, which fade where it is unsure.
@@ -47,18 +49,25 @@ def region_map(
     y : array-like of shape (n,)
         Their labels.
     at : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
-        Places to draw with their predicted labels.
+        Places to draw with their predicted labels. By default, a model with attributes labels each
+        row of X from the others.
     regions : GeoDataFrame, optional
         A result of `geoknn.regions` to draw. By default, the regions within `outline`.
-    title, subtitle, source, units, scheme, cmap, value_range : optional
+    leave_out : array-like, optional
+        For each place in `at`, a row of X that its label must not draw on, or -1.
+    title, subtitle, source, value_name, units, scheme, cmap, value_range, panes : optional
         How the map looks, as for `compare_map`.
-    tiles, outline, area_name, at_name, points : optional
+    tiles, tiles_credit, outline, area_name, at_name, points : optional
         What else it holds, as for `compare_map`.
+    typical : dict, optional
+        For a model with attributes, whose regions these are, as for `estimate_map`.
+    interval, top : optional
+        For `estimate_map`.
 
     Returns
     -------
     folium.Map
-        It shows in Jupyter, and its ``save`` writes .html or .png.
+        It shows in Jupyter, and its ``save`` writes .html, .png, .svg or .pdf.
 
     Examples
     --------
@@ -73,15 +82,15 @@ def region_map(
     setting = PointSetting(classifier, X, y, at, look)
     model, picture = setting.model, setting.picture
     plane = setting.plane
-    name = readable(getattr(y, "name", None) or "label")
-    codes = _codes(model, y)
+    (name,) = look.names_of([getattr(y, "name", None) or "label"])
+    codes = label_codes(model, y)
     left = Pane("Labelled places", "Label", picture.borders, dots=setting.known)
     left.values = codes if setting.known else None
-    right = Pane("Predicted", "Predicted", picture.borders, has_surface=setting.has_surface)
-    if setting.at or not setting.has_surface:
-        results = model.predict_frame(X if at is None else at)
-        right.dots = setting.at or setting.known
-        right.values = _codes(model, results["estimate"])
+    right = setting.right_pane("Regions", "Predicted")
+    if dots := setting.known if at is None and right.is_typical else setting.at:
+        results = _labelled(model, X, y, at, leave_out)
+        setting.add_dots(right, dots, results, are_fitted=at is None)
+        right.values = label_codes(model, results["estimate"])
         right.certainties = 100 * results["probability"].to_numpy()
     places = pd.DataFrame(np.column_stack(plane.points(*setting.footprint[:2])))
     middles = places.groupby(codes).median().reindex(range(len(model.classes_))).to_numpy()
@@ -90,29 +99,37 @@ def region_map(
         picture.centres = Dots(*plane.points(*lonlat(model.centres_)))
     if isinstance(model, GaussianClassifier):
         picture.ellipses = Shapes(plane.shapes(model.ellipses(_ELLIPSE_COVERAGE).to_numpy()))
-    if setting.has_surface:
-        _add_regions(setting, regions_of(model, look.outline) if regions is None else regions)
+    if regions is None:
+        regions = regions_of(setting.surface_model, look.outline)
+    _add_regions(setting, regions)
     return Page(picture)
 
 
+def _labelled(model: Any, X: Any, y: Any, at: Places | None, leave_out: Any) -> pd.DataFrame:
+    """`predict_frame`, in which no fitted row sees its own label."""
+    if isinstance(model, GeoKNNClassifier) or (at is not None and leave_out is None):
+        return model.predict_frame(at, leave_out=leave_out)
+    from geoknn.model_selection.evaluation import left_out_frame  # which is slow to import
+
+    refitted = left_out_frame(model, X, y)
+    if at is None:
+        return refitted
+    results, rows = model.predict_frame(at), np.asarray(leave_out)
+    results.iloc[rows >= 0] = refitted.iloc[rows[rows >= 0]]
+    return results
+
+
 def _add_regions(setting: PointSetting, regions: gpd.GeoDataFrame) -> None:
-    model, picture = setting.model, setting.picture
+    model, picture = setting.surface_model, setting.picture
     geometry = setting.plane.shapes(polygons_of(regions, "regions"))
     shapes = Shapes(geometry, names_in(regions, "label"))
-    codes = _codes(model, regions["label"])
+    codes = label_codes(model, regions["label"])
     if picture.centres:
         marks = np.c_[picture.centres[:2]][np.nan_to_num(codes).astype(int)]
         marks[~shapely.contains_xy(shapes.geometry, marks)] = np.nan
         shapes = shapes._replace(marks=marks)
     (view,) = picture.views
     picture.land = picture.areas = view.right.named = shapes
-    view.right.heading = "Regions"
     view.right.fills = codes
     view.probability = probability_scale()
     picture.surface = lambda lon, lat: 100 * model.surface(lon, lat)[:, 1:]
-
-
-def _codes(classifier: PointClassifier, labels: Any) -> Floats:
-    """Each label's position in `classes_`, or NaN."""
-    codes = pd.Index(classifier.classes_).get_indexer(np.asarray(labels, dtype=object))
-    return np.where(codes < 0, np.nan, codes)

@@ -14,9 +14,10 @@ from geoknn.arrays import Floats, Integers
 from geoknn.maps.options import MapOptions
 
 NO_DATA = "#d4d4d4"
+SUSPECT = "#c2271a"
 
 _SHADES = 128  # too many to see steps between them
-_LEGEND_LETTERS = 56  # that fit along the legend
+_LEGEND_LETTERS = 52  # that fit along the legend
 _MOST_CLASSIFIED = 1000
 _CURRENCIES = ("$", "€", "£", "¥", "₹")
 # After Paul Tol's palettes for colour-blind readers, with the most distinct first.
@@ -39,12 +40,18 @@ class Scale:
     decimals: int = 0
     prefix: str = ""
     suffix: str = ""
+    unit: str = ""  # words, which the read-out writes after a number and the legend in its caption
     signed: bool = False
 
     @property
     def span(self) -> float:
         """The legend's range."""
         return self.edges[-1] - self.edges[0]
+
+    @property
+    def step(self) -> float:
+        """What the last digit of a written value is worth."""
+        return 10.0**-self.decimals
 
     def shades(self, values: Floats) -> Integers:
         """Each value's position in `colours`, or -1 if it is missing."""
@@ -69,10 +76,10 @@ def number_scale(values: Floats, name: str, units: str, options: MapOptions) -> 
     low, high = map(float, usual[[0, -1]] if options.value_range is None else options.value_range)
     prefix = units if units in _CURRENCIES else ""
     suffix = units if units in ("%", "‰", "°") else ""
-    caption = f"{name}, {units}" if units and not prefix + suffix else name
-    decimals = _decimals(values, high - low)
-    scale = Scale(caption, [], [low, high], decimals=decimals, prefix=prefix, suffix=suffix)
-    scale = replace(scale, signed=bool(low < 0 < high))
+    unit = "" if prefix + suffix else units
+    caption = f"{name}, {unit}" if unit else name
+    scale = Scale(caption, [], [low, high], prefix=prefix, suffix=suffix, unit=unit)
+    scale = replace(scale, decimals=_decimals(values, high - low), signed=bool(low < 0 < high))
     slack = scale.span / 100
     if options.scheme is None:
         edges = np.linspace(low, high, _SHADES + 1)
@@ -91,15 +98,20 @@ def number_scale(values: Floats, name: str, units: str, options: MapOptions) -> 
     return replace(scale, colours=_colours(edges, options.cmap), edges=edges.tolist(), ticks=ticks)
 
 
-def difference_scale(differences: Floats, scale: Scale) -> Scale:
-    """For estimates minus published values, which `scale` colours."""
-    sizes = np.abs(differences[np.isfinite(differences)])
-    typical = max(np.quantile(sizes, 0.98) if len(sizes) else 0, scale.span / 50)
-    reach = MaxNLocator(2, steps=[1, 2, 4, 5, 10]).tick_values(0, typical)[-1]
-    caption = "Smoothed minus published" + (", in points" if scale.suffix == "%" else "")
+def difference_scale(differences: Floats, name: str, scale: Scale) -> Scale:
+    """For differences between values that `scale` colours."""
+    reach = _usual_size(differences, scale.span / 50)
     options = MapOptions(cmap="PuOr", value_range=(-reach, reach))
-    diverging = number_scale(differences, caption, scale.prefix, options)
-    return replace(diverging, decimals=scale.decimals)
+    return _scale_of_gaps(differences, name, scale, options)
+
+
+def margin_scale(margins: Floats, name: str, scale: Scale | None) -> Scale:
+    """From zero, for margins of error in the units of `scale`, or with none in percent."""
+    reach = _usual_size(margins, 1 if scale is None else scale.span / 50)
+    options = MapOptions(cmap="Oranges", value_range=(0, reach))
+    if scale is None:
+        return replace(number_scale(margins, name, "%", options), decimals=int(reach < 10))
+    return _scale_of_gaps(margins, name, scale, options)
 
 
 def label_scale(labels: Sequence[object], centres: Floats, name: str, cmap: str | None) -> Scale:
@@ -124,6 +136,21 @@ def probability_scale() -> Scale:
     colours = [to_hex((1, 1, 1, alpha), keep_alpha=True) for alpha in np.linspace(0.82, 0.15, 60)]
     ticks = [(0.0, "≤40%"), (0.5, "70%"), (1.0, "100%")]
     return Scale("Probability", colours, np.linspace(40, 100, 61).tolist(), ticks, suffix="%")
+
+
+def _usual_size(values: Floats, least: float) -> float:
+    """A round number that few of the values pass, in either direction."""
+    sizes = np.abs(values[np.isfinite(values)])
+    typical = max(np.quantile(sizes, 0.98) if len(sizes) else 0, least)
+    return float(MaxNLocator(3, steps=[1, 2, 4, 5, 10]).tick_values(0, typical)[-1])
+
+
+def _scale_of_gaps(gaps: Floats, name: str, scale: Scale, options: MapOptions) -> Scale:
+    """A gap between two values has their unit and digits, but between percentages is in points."""
+    sign = "" if scale.suffix == "%" else scale.prefix + scale.suffix
+    unit = f"points {scale.unit}".strip() if scale.suffix == "%" else scale.unit
+    found = number_scale(gaps, f"{name}, {unit}" if unit else name, sign, options)
+    return replace(found, decimals=scale.decimals, unit=unit)
 
 
 def _usual_marks(values: Floats) -> Floats:

@@ -4,18 +4,21 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from geoknn.base import SpatialModel, check_drawable, is_fitted
 from geoknn.columns import as_list, has_column
-from geoknn.errors import GeoKNNError, notify
+from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.geometry.places import Places, coordinates_in, lonlat
 from geoknn.geometry.polygons import polygons_of
 from geoknn.maps.options import MapOptions
-from geoknn.maps.picture import Dots, Picture, Shapes, name_column, names_in
+from geoknn.maps.picture import Dots, Pane, Picture, Shapes, name_column, names_in
 from geoknn.maps.plane import Plane
+from geoknn.maps.typical import TypicalHome
 
 MOST_DOTS = 500_000  # about 5 MB, and as many as a browser redraws smoothly
+_CREDIT = Option("tiles_credit")
 
 
 class Setting:
@@ -28,6 +31,8 @@ class Setting:
         self.plane = Plane(lon if polygons is None else shapely.bounds(polygons)[:, ::2].ravel())
         self.notes: list[str] = []
         self.borders = None
+        if not options.base_map().is_credited:
+            notify("The base map's provider is not known. Credit it with {}.", 1, _CREDIT)
         if (outline := options.outline) is not None:
             shapes = self.plane.shapes(polygons_of(outline, "outline"))
             self.borders = Shapes(shapes, names_in(outline, names or name_column(outline)))
@@ -63,6 +68,7 @@ class PointSetting(Setting):
     ----------
     known, at : the dots of X and of `at`, if they are drawn.
     picture : with no views yet.
+    surface_model : the model, or for one with attributes, its estimates for a typical home.
     """
 
     model: Any
@@ -78,12 +84,28 @@ class PointSetting(Setting):
         has_names = all(has_column(X, name) for name in as_list(options.at_name))
         self.known = self.dots(X, named=has_names)
         self.at = self.dots(at)
-        self.has_surface = not model.attributes_
-        if self.has_surface:
-            return
-        if not (self.known if at is None else self.at):
-            raise GeoKNNError(
-                "A model with attributes has no surface, so its map needs its places. "
-                f"Keep the points, up to {MOST_DOTS:,}, or map a model by location alone."
-            )
-        self.notes.append("The model uses attributes as well as location, so it has no surface.")
+        self.surface_model = model
+        if model.attributes_:
+            places = np.column_stack(self.plane.points(*self.footprint[:2]))
+            self.surface_model = TypicalHome(model, X, places, self.plane, at, options.typical)
+        elif options.typical:
+            raise GeoKNNError("{} is for a model with attributes.", Option("typical"))
+
+    def right_pane(self, heading: str, measure: str) -> Pane:
+        """A pane with the surface. For a model with attributes, it says whose surface that is."""
+        pane = Pane(heading, measure, self.picture.borders, has_surface=True)
+        if isinstance(self.surface_model, TypicalHome):
+            self.picture.is_slow = pane.is_typical = True
+            pane.heading = f"{heading} for a typical home"
+            pane.measure, pane.dots_measure = "A typical home here", measure
+            pane.notes.append(f"A typical home has {self.surface_model.description}.")
+        return pane
+
+    def add_dots(self, pane: Pane, dots: Dots, results: pd.DataFrame, are_fitted: bool) -> None:
+        """Put estimated places on the right pane, with what `predict_frame` says of them."""
+        pane.dots = dots
+        pane.extrapolated = (results["status"] == "extrapolated").to_numpy()
+        if pane.is_typical:
+            pane.dots_notes.append("Each dot is estimated from its own attributes.")
+        if are_fitted:
+            pane.dots_notes.append("Each place is estimated from the others, and not from itself.")

@@ -1,22 +1,4 @@
-// The legend, and the writing of numbers.
-
-/** An element. Text among the children stays text. */
-function element(tag, className, children = [], style = {}) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  Object.assign(made.style, style);
-  return made;
-}
-
-function written(value, { labels = [], decimals, prefix = "", suffix = "", signed }) {
-  if (Number.isNaN(value)) return "No data";
-  if (labels.length) return labels[value];
-  const places = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
-  const digits = Math.abs(value).toLocaleString("en-US", places);
-  const sign = !/[1-9]/.test(digits) ? "" : value < 0 ? "−" : signed ? "+" : "";
-  return sign + prefix + digits + suffix;
-}
+// The legend.
 
 function swatch(text, className, background = "") {
   return element("span", "swatch", [element("i", className, [], { background }), text]);
@@ -41,22 +23,24 @@ function key(scale, title, className = "") {
     return element("div", "swatches", [`${labels.length} labels share the colours`]);
   const swatches = labels.map((label, i) => swatch(label, "", colours[i]));
   const body = labels.length ? [element("div", "swatches", swatches)] : ramp(scale);
-  return element("div", `key ${className}`, [
+  return element("div", `key ${labels.length ? "labels" : className}`, [
     element("div", "caption", caption === title ? [] : [caption]),
     ...body,
   ]);
 }
 
-function showLegend(legend, data, { view, difference }) {
+function showLegend(legend, data, { view, layer }) {
+  const hasLeft = data.sides.includes(0);
   const symbols = [
     view.hasGaps && swatch("No data", "", NO_DATA),
     view.filled.length && swatch("Estimated from neighbours", "filled"),
+    hasLeft && view.panes[0].suspect && swatch("Suspect, set aside", "suspect"),
     data.centres && swatch("Centre", "centre"),
     data.roles.ellipses !== null && swatch("80% ellipse", "ellipse"),
   ].filter(Boolean);
   const parts = [
-    key(view.scale, data.title),
-    difference && key(view.difference),
+    (hasLeft || !layer) && key(view.scale, data.title),
+    layer && key(layer.scale),
     view.probability && key(view.probability, null, "probability"),
     symbols.length && element("div", "swatches", symbols),
   ];

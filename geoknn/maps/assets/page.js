@@ -6,83 +6,48 @@ window.$ ??= (html) =>
     ? { ready: (act) => act() }
     : document.createRange().createContextualFragment(html).children;
 
-/** Start the page in `root`, and return its two Leaflet maps. `data-drawn` is set when it is drawn. */
+/** Start the page in `root`, and return its left and right maps. `data-drawn` is set when drawn. */
 function open(root) {
   const find = (selector) => root.querySelector(selector);
   const data = JSON.parse(find("script").textContent);
-  const state = { band: 0, view: data.views[0], difference: false };
   find("h1").textContent = data.title;
   find(".subtitle").textContent = data.subtitle;
-  find(".tiles").checked = data.tiles.shown;
-  find(".difference").checked = false;
-  find(".difference").parentNode.hidden = !state.view.difference;
-  find(".search").hidden = !data.dots.some((dots) => dots.names);
-  find(".indicator").hidden = data.views.length < 2;
-  find(".indicator").append(...data.views.map(({ name }) => new Option(name)));
-  const panes = [...root.querySelectorAll("section")].map(
-    (section, side) => new Pane(section, side, data),
+  const how = data.comparables && "Click an estimated place for its comparables.";
+  find("footer").append(
+    element("div", "", [data.notes.join(" "), how && element("span", "how", [` ${how}`])]),
+    element("div", "", [data.source && `Source: ${data.source}`]),
   );
-  showLegend(find(".legend"), data, state);
-  find(".tiles").onchange = () => showBaseMap(root, panes, data);
-  showBaseMap(root, panes, data);
-  keepInView(panes);
-  keepTogether(panes.map(({ map }) => map));
-  unpack(data).then(() => draw(root, panes, data, state));
-  return panes.map(({ map }) => map);
+  const controls = new Controls(find(".controls"), data);
+  showLegend(find(".legend"), data, controls.state());
+  const panes = new Panes(root, data);
+  unpack(data).then(() => start(root, data, controls, panes));
+  return [panes.all[0].map, panes.map];
 }
 
-function draw(root, panes, data, state) {
+function start(root, data, controls, panes) {
   const find = (selector) => root.querySelector(selector);
   data.shapes = data.shapes.map(shapesOf);
   for (const role in data.roles) data[role] = data.shapes[data.roles[role]];
   data.surface &&= new Surface(data.surface);
-  const readout = new Readout(find(".readout"), panes, data, state);
+  data.reaches &&= new Surface(data.reaches);
+  const state = controls.state();
+  const baseMap = new BaseMap(panes, data.tiles);
+  const readout = new Readout(find(".readout"), panes, data, state, () => fragment.write());
+  const fragment = new Fragment(controls, panes, readout);
   const update = () => {
-    state.band = find(".indicator").selectedIndex;
-    state.view = data.views[state.band];
-    state.difference = find(".difference").checked;
+    Object.assign(state, controls.state());
     showLegend(find(".legend"), data, state);
-    panes.forEach((pane) => pane.show(state));
-    readout.show(readout.pinned);
+    readout.refresh();
+    panes.all.forEach((pane) => pane.show(state));
+    baseMap.show(state.tiles);
+    fragment.write();
   };
-  find(".indicator").onchange = find(".difference").onchange = update;
-  update();
-  const named = panes.findLast(({ side }) => data.dots[state.view.panes[side].dots]?.names);
-  const dots = named && data.dots[state.view.panes[named.side].dots];
-  offerSearch(find(".search"), dots, (dot) => {
-    const zoom = Math.max(named.map.getZoom(), Math.min(named.wholeZoom + 4, 17));
-    named.map.setView(named.toLatLng(dots.x[dot], dots.y[dot]), zoom, { animate: false });
-    readout.show((readout.pinned = readout.dotSpot(named, dots, dot)));
-  });
+  // A view that a folium layer has set stands, unless the URL has one.
+  if (location.hash) fragment.read(update);
+  else update();
+  controls.onChange(update);
+  panes.onSettled(() => fragment.write());
+  window.addEventListener("hashchange", () => fragment.read(update));
+  offerSearch(find(".search"), data, panes, (match) => readout.keep(goTo(match, panes, readout)));
   root.dataset.drawn = Math.round(performance.now());
-}
-
-/** Show all the land, and keep doing so as the page changes size, until the map is moved. */
-function keepInView(panes) {
-  const { map } = panes[1];
-  const view = () => `${map.getCenter()} ${map.getZoom()}`;
-  let whole;
-  const fit = () => {
-    const unmoved = !whole || whole === view();
-    panes.forEach((pane) => pane.map.invalidateSize({ animate: false }));
-    if (!unmoved) return;
-    panes.forEach((pane) => pane.showAll());
-    whole = view();
-  };
-  fit();
-  new ResizeObserver(fit).observe(map.getContainer());
-}
-
-function showBaseMap(root, panes, { tiles, source, notes, comparables }) {
-  const shown = root.querySelector(".tiles").checked;
-  panes.forEach((pane) => (shown ? pane.tiles.addTo(pane.map) : pane.tiles.remove()));
-  const credits = [
-    source && `Source: ${source}`,
-    shown && tiles.credit && `Base map: ${tiles.credit}`,
-  ];
-  const lines = [
-    [...notes, comparables && "Click an estimated place for its comparables."].join(" "),
-    credits.filter(Boolean).join(" · "),
-  ];
-  root.querySelector("footer").replaceChildren(...lines.map((line) => element("div", "", [line])));
 }

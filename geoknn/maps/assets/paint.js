@@ -2,6 +2,7 @@
 // the margin of pixels that lies outside the pane.
 
 const NO_DATA = "#d4d4d4";
+const SUSPECT = "#c2271a";
 const BARE_LAND = "#f6f5f2";
 const MOST_ROUND_DOTS = 20000; // squares are quicker, and at that size look the same
 const FEW_DOTS = 2000; // a list this short shows at every zoom; a longer one, once it has room
@@ -29,11 +30,14 @@ class Painter {
   }
 
   /** Paint a side of the current view, and return whether its dots are shown. */
-  paint(side, { view, band, difference }) {
+  paint(side, state) {
+    const { view, band } = state;
     const { context, data } = this;
     const [left, pane] = [view.panes[0], view.panes[side]];
-    const subtract = difference && side === 1;
-    const scale = subtract ? view.difference : view.scale;
+    const layer = side === 1 ? state.layer : null;
+    const subtract = layer?.name === "difference";
+    const showMargins = layer?.name === "uncertainty";
+    const scale = layer?.scale ?? view.scale;
     const areas = this.visible(data.areas);
     const land = this.joined(this.visible(data.land));
     context.save();
@@ -45,15 +49,19 @@ class Painter {
     this.fill(land, BARE_LAND);
     if (pane.fills) this.fills(areas, pane.fills, scale);
     if (pane.hasSurface) {
-      const values = this.surfaceValues(band);
+      const values = showMargins
+        ? this.sampled(data.reaches, 3 * band + 2)
+        : this.sampled(data.surface, band);
       if (subtract) this.subtract(values, areas, left.fills);
       this.surface(values, view.probability ?? scale, land);
     }
     if (side === 1) this.hatch(this.joined(view.filled.map((index) => data.areas[index])));
     this.lines(areas, pane);
     context.restore();
-    const valueOf = subtract ? (i) => pane.values[i] - left.values?.[i] : (i) => pane.values[i];
-    const dotted = pane.dots !== null && this.dots(pane, valueOf, scale);
+    const values = showMargins ? view.intervals.margins : pane.values;
+    const valueOf = subtract ? (i) => values[i] - left.values[i] : (i) => values[i];
+    const hasDots = pane.dots !== null && (side === 0 || state.places);
+    const dotted = hasDots && this.dots(pane, valueOf, scale);
     if (side === 1 && data.centres) this.centres(data.centres);
     writeNames(this, this.visible(data.shapes[pane.named]));
     return dotted;
@@ -93,19 +101,19 @@ class Painter {
     }
   }
 
-  /** The surface at the centre of each pixel. */
-  surfaceValues(band) {
-    const { box, metres, width, height, data } = this;
+  /** A surface at the centre of each pixel. */
+  sampled(surface, band) {
+    const { box, metres, width, height } = this;
     const values = new Float64Array(width * height).fill(NaN);
-    const known = data.surface.bands[band];
-    data.surface.visit(box, metres, (patch) => {
+    const known = surface.bands[band];
+    surface.visit(box, metres, (patch) => {
       const [west, north] = this.pixel(patch.box[0], patch.box[1]).map(Math.round);
       const [east, south] = this.pixel(patch.box[2], patch.box[3]).map(Math.round);
       for (let row = Math.max(north, 0); row < Math.min(south, height); row++) {
         const y = box[1] + (row + 0.5) * metres;
         for (let column = Math.max(west, 0); column < Math.min(east, width); column++) {
           const x = box[0] + (column + 0.5) * metres;
-          values[row * width + column] = data.surface.within(patch, known, x, y);
+          values[row * width + column] = surface.within(patch, known, x, y);
         }
       }
     });
@@ -193,21 +201,34 @@ class Painter {
     const room = Math.sqrt((Math.min(width, wide) * Math.min(height, tall)) / (shown.length + 1));
     const onColour = pane.fills || pane.hasSurface;
     const many = x.length > FEW_DOTS;
-    if (onColour && many && (room < 4.2 || shown.length > 0.6 * x.length)) return false;
-    const plain = !pane.values || pane.dotsMeasure;
-    if (onColour && many && !plain) {
+    // Over a typical home's surface, dots have news of their own, so they show as soon as they fit.
+    const mustWait = pane.isTypical ? room < 6 : room < 4.2 || shown.length > 0.6 * x.length;
+    if (onColour && many && mustWait) return false;
+    const plain = !pane.values || pane.areShares;
+    if (onColour && many && !plain && !pane.isTypical) {
       // The dots take over from what is under them, which has their own colour.
       context.fillStyle = "#ffffffb8";
       context.fillRect(0, 0, width, height);
     }
-    const radius = Math.min(Math.max(room / (onColour && many ? 3.6 : 5.5), 1.3), 4.5);
+    const radius = Math.min(Math.max(room / (onColour && many && !pane.isTypical ? 3.6 : 5.5), 1.3), 4.5);
     const colour = plain ? () => "#fff" : colourer(scale);
-    shown = this.uncovered(shown, x, y);
+    const suspects = pane.suspect ? shown.filter((i) => pane.suspect[i]) : [];
+    shown = this.uncovered(pane.suspect ? shown.filter((i) => !pane.suspect[i]) : shown, x, y);
+    const rim = many && !pane.isTypical ? "#999" : "#333";
     // Rims go under all the dots, so that pale ones show and crowds do not turn grey.
     if (onColour && !many) this.discs(shown, x, y, radius + 2, () => "#fff");
-    this.discs(shown, x, y, radius + (many ? 0.4 : 0.9), () => (many ? "#999" : "#333"));
+    this.discs(shown, x, y, radius + (many ? 0.4 : 0.9), () => rim);
     this.discs(shown, x, y, radius, (i) => colour(plain || valueOf(i)));
+    this.crosses(suspects, x, y, radius + 0.5);
     return true;
+  }
+
+  crosses(rows, x, y, arm) {
+    const [there, back] = [2 * arm, -2 * arm];
+    const strokes = `m${-arm} ${-arm}l${there} ${there}m0 ${back}l${back} ${there}`;
+    const path = new Path2D(rows.map((i) => `M${this.pixel(x[i], y[i])}${strokes}`).join(""));
+    Object.assign(this.context, { strokeStyle: SUSPECT, lineWidth: 0.4 + arm / 4 });
+    this.context.stroke(path);
   }
 
   /** The rows, less those that a later dot on the same pixel would hide. */

@@ -17,26 +17,23 @@ const Picture = L.Canvas.extend({
 });
 
 const PADDING = 0.2; // how far the canvas runs past the pane, for dragging
+const [ZOOM_STEP, DEEPEST_ZOOM] = [0.05, 20];
 const EQUATOR = 2 * Math.PI * L.Projection.SphericalMercator.R;
 
 class Pane {
   constructor(section, side, data) {
     Object.assign(this, { section, side, data });
-    const options = {
-      zoomSnap: 0.05,
-      maxZoom: 20,
+    this.frame = section.querySelector(".frame");
+    this.map = L.map(section.querySelector(".map"), {
+      zoomSnap: ZOOM_STEP,
+      maxZoom: DEEPEST_ZOOM,
       trackResize: false,
-      zoomControl: side === 1,
+      zoomControl: false,
       attributionControl: false,
-    };
-    this.map = L.map(section.querySelector(".map"), options);
-    this.map.zoomControl?.setPosition("topright");
+    });
     this.map.createPane("picture");
-    if (side === 0) L.control.scale({ imperial: false }).addTo(this.map);
-    const { url, zoom } = data.tiles;
-    this.tiles = L.tileLayer(url, { maxNativeZoom: zoom, maxZoom: 20 });
     const icon = L.divIcon({ className: "spot", iconSize: [14, 14] });
-    this.spot = L.marker([0, 0], { icon, interactive: false, keyboard: false });
+    this.spot = L.marker([0, 0], { icon, interactive: false, keyboard: false, zIndexOffset: 99 });
     this.links = L.layerGroup().addTo(this.map);
   }
 
@@ -54,12 +51,6 @@ class Pane {
     return L.CRS.EPSG3857.unproject(L.point(this.data.origin[0] + x, this.data.origin[1] - y));
   }
 
-  showAll() {
-    const bounds = [this.toLatLng(0, 0), this.toLatLng(...this.data.extent)];
-    this.map.fitBounds(bounds, { padding: [6, 6], animate: false });
-    this.wholeZoom = this.map.getZoom();
-  }
-
   /** Paint `state` now, and again whenever the map moves. */
   show(state) {
     const { heading, dots } = state.view.panes[this.side];
@@ -72,47 +63,14 @@ class Pane {
       const frame = { box, metres, margin: size.multiplyBy(PADDING / (1 + 2 * PADDING)) };
       if (!size.x || !size.y) return;
       this.dotted = new Painter(context, frame, data).paint(this.side, state);
-      const waiting = this.side === 1 && !this.dotted && data.dots[dots]?.x.length;
+      const isWaiting = this.side === data.sides.at(-1) && state.places && !this.dotted;
+      const waiting = isWaiting && data.dots[dots]?.x.length;
       title.dataset.hint = waiting
         ? `Zoom in to see ${waiting.toLocaleString("en-US")} places`
         : "";
     };
-    const subtracting = state.difference && this.side === 1;
-    title.textContent = subtracting ? "Smoothed minus published" : heading;
+    title.textContent = (this.side === 1 && state.layer?.heading) || heading;
     this.picture?.remove();
     this.picture = new Picture({ pane: "picture", padding: PADDING, paint }).addTo(this.map);
   }
-}
-
-/** Make each of two maps follow the other. */
-function keepTogether(maps) {
-  let following = false;
-  const follow = (act) => (event) => {
-    if (following) return;
-    following = true;
-    act(event);
-    following = false;
-  };
-  maps.forEach((map, side) => {
-    const other = maps[1 - side];
-    // During a gesture the other map only slides or scales; painting waits for the end.
-    const slide = ({ pinch }) => {
-      if (pinch) return other._move(map.getCenter(), map.getZoom(), { pinch });
-      if (other.getZoom() !== map.getZoom()) return;
-      other._rawPanBy(other._getCenterOffset(map.getCenter()).round());
-    };
-    const settle = () => other.setView(map.getCenter(), map.getZoom(), { animate: false });
-    map.on(
-      "move",
-      follow((event) => other._animatingZoom || slide(event)),
-    );
-    map.on(
-      "moveend",
-      follow(() => other._animatingZoom || settle()),
-    );
-    map.on(
-      "zoomanim",
-      follow(({ center, zoom }) => other._animateZoom(center, zoom, true)),
-    );
-  });
 }

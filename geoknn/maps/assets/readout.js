@@ -1,152 +1,139 @@
-// Pointing: the same spot in both panes, the figures there, and an estimate's comparables.
+// Pointing and clicking: the same spot in both panes, and the box that reads it out.
 
-const REACH = 8; // pixels within which a dot is pointed at
+const REACH = matchMedia("(pointer: coarse)").matches ? 16 : 8; // pixels, to pick a dot
 
-const row = (name, value) =>
-  element("div", "row", [element("span", "", [name]), element("b", "", [value])]);
-const note = (text) => element("div", "note", [text]);
-
-/** A value from the surface, without the digits that interpolation cannot vouch for. */
-function roughly(value, { edges }) {
-  const step = 10 ** Math.floor(Math.log10((edges.at(-1) - edges[0]) / 400));
-  return Math.round(value / step) * step;
-}
-
+/** A spot is {pane, x, y}. One of the user's places also has {dots, dot, stack}. */
 class Readout {
-  constructor(box, panes, data, state) {
-    Object.assign(this, { box, panes, data, state, pinned: null });
-    for (const pane of panes) {
-      pane.map.on("mousemove", ({ latlng }) => this.pinned || this.show(this.spotAt(pane, latlng)));
-      pane.map.on("mouseout", () => this.show(this.pinned));
-      pane.map.on("click", ({ latlng }) => this.click(this.spotAt(pane, latlng)));
+  constructor(box, panes, data, state, onKeep) {
+    Object.assign(this, { box, panes, data, state, onKeep, kept: null });
+    for (const pane of panes.all) {
+      pane.map.on("mousemove", ({ latlng }) => this.hover(pane, latlng));
+      pane.map.on("mouseout dragstart", () => this.hover(pane, null));
+      pane.map.on("click", ({ latlng }) => this.click(pane, ...pane.toPlace(latlng)));
       pane.map.on("move", () => this.place());
     }
+    // A table of comparables stays, so that a reader can go and look at each of them.
+    panes.onSettled(() => this.kept && !this.explanation && !this.isInView && this.keep(null));
+    panes.onResize = () => sizeForPaper(panes, this.kept && box);
+    document.addEventListener("keydown", ({ key }) => key === "Escape" && this.keep(null));
   }
 
-  /** What is pointed at: {pane, x, y}, with {dots, dot, stack} if it is one of the user's places. */
-  spotAt(pane, latlng) {
-    const [x, y] = pane.toPlace(latlng);
+  get isInView() {
+    const { pane, x, y } = this.spot;
+    return pane.map.getBounds().contains(pane.toLatLng(x, y));
+  }
+
+  /** The spot at a place: the topmost dot within `reach` metres, or else the land there. */
+  spotAt(pane, x, y, reach) {
     const dots = this.data.dots[this.state.view.panes[pane.side].dots];
-    const stack = pane.dotted ? dotsAt(dots, x, y, REACH * pane.metres) : [];
-    if (stack.length) return this.dotSpot(pane, dots, stack[0], stack);
+    const stack = dots && reach ? dotsAt(dots, x, y, reach) : [];
+    const [dot] = stack;
+    if (stack.length) return { pane, dots, dot, stack, x: dots.x[dot], y: dots.y[dot] };
     return shapeAt(this.data.land, x, y) ? { pane, x, y } : null;
   }
 
-  dotSpot(pane, dots, dot, stack = [dot]) {
-    return { pane, dots, dot, stack, x: dots.x[dot], y: dots.y[dot] };
+  hover(pane, latlng) {
+    if (this.kept) return;
+    const reach = pane.dotted ? REACH * pane.metres : 0;
+    this.show(latlng && this.spotAt(pane, ...pane.toPlace(latlng), reach));
   }
 
-  /** Clicks on a dot keep the read-out of each place under it in turn; one elsewhere lets go. */
-  click(spot) {
-    const kept = this.pinned?.dots === spot?.dots ? this.pinned?.dot : undefined;
-    const dot = spot?.stack?.[spot.stack.indexOf(kept) + 1];
-    this.pinned = dot === undefined ? null : { ...spot, dot };
-    this.show(this.pinned ?? spot);
+  /** A click keeps a spot. More on it go through the places there, and then let go. */
+  click(pane, x, y) {
+    const { kept, data, state } = this;
+    const reach = REACH * pane.metres;
+    // An estimate that is still too small to draw can be picked, as the view then goes to it.
+    const isExplained = data.comparables && pane.side === 1 && state.places;
+    const spot = this.spotAt(pane, x, y, pane.dotted || isExplained ? reach : 0);
+    const away = kept && spot?.dots === kept.dots && Math.hypot(spot?.x - kept.x, spot?.y - kept.y);
+    if (!Number.isFinite(away) || away > (kept.dots ? 0 : reach)) return this.keep(spot);
+    const dot = kept.stack?.[kept.stack.indexOf(kept.dot) + 1];
+    this.keep(dot === undefined ? null : { ...spot, dot });
+  }
+
+  /** Hold the read-out on a spot, or with null let go. */
+  keep(spot) {
+    this.kept = spot;
+    this.refresh();
+    if (this.explanation) this.panes.fit(this.explanation.places);
+    if (spot) this.reveal();
+    this.onKeep();
+  }
+
+  /** Show what is kept, for the current state, and make room for it. */
+  refresh() {
+    const { box, panes, kept } = this;
+    this.show(kept);
+    const height = this.isSheet ? box.offsetHeight + 8 : 0;
+    // The page grows by a sheet's height, so that the maps above it keep their size.
+    panes.root.style.setProperty("--sheet", `${height}px`);
+    panes.resize();
+    sizeForPaper(panes, kept && box);
+  }
+
+  get isSheet() {
+    return getComputedStyle(this.box).position === "sticky";
+  }
+
+  /** Scroll the page, if need be, until the spot's pane is clear of a sheet. */
+  reveal() {
+    if (!this.isSheet) return;
+    const { top, bottom } = this.spot.pane.section.getBoundingClientRect();
+    const hidden = bottom - (window.innerHeight - this.box.offsetHeight);
+    window.scrollBy(0, hidden > 0 ? hidden : Math.min(top, 0));
   }
 
   show(spot) {
+    const { box, data, state, kept } = this;
     this.spot = spot;
-    for (const pane of this.panes) {
+    this.explanation = kept && Explanation.of(data, state.view, kept);
+    for (const pane of this.panes.all) {
       pane.links.clearLayers();
+      this.explanation?.link(pane);
       if (spot) pane.spot.setLatLng(pane.toLatLng(spot.x, spot.y)).addTo(pane.map);
       else pane.spot.remove();
     }
-    this.box.replaceChildren(...(spot ? [...this.figures(spot), ...this.comparables(spot)] : []));
-    this.box.hidden = !this.box.firstChild;
+    const parts = [
+      kept && button("close", "×", "Close", () => this.keep(null)),
+      ...(spot ? new Figures(data, state, spot).elements() : []),
+      spot?.stack?.length > 1 && this.stackNote(spot),
+      ...(this.explanation?.elements() ?? []),
+    ];
+    box.replaceChildren(...parts.filter(Boolean));
+    box.hidden = !box.firstChild;
+    box.classList.toggle("kept", Boolean(kept));
+    box.classList.toggle("explained", Boolean(this.explanation));
     this.place();
   }
 
-  figures({ x, y, dots, dot, stack }) {
-    const { data, state } = this;
-    const { panes, scale, probability, filled, difference } = state.view;
-    const area = shapeAt(data.areas, x, y);
-    const names = [dots?.names?.[dot], !probability && area?.name, shapeAt(data.borders, x, y)?.name];
-    const onSurface = roughly(data.surface?.at(state.band, x, y), probability ?? scale);
-    const atDot = (pane, values) =>
-      dots && data.dots[pane.dots] === dots ? values?.[dot] : undefined;
-    const values = panes.map((pane) => {
-      const exact = pane.dotsMeasure ? undefined : atDot(pane, pane.values);
-      return (
-        exact ??
-        (pane.fills ? (pane.fills[area?.index] ?? NaN) : pane.hasSurface ? onSurface : null)
-      );
-    });
-    const share = panes[1].dotsMeasure && atDot(panes[1], panes[1].values);
-    const certainty = atDot(panes[1], panes[1].certainties) ?? (probability && onSurface);
-    return [
-      ...[...new Set(names)].filter(Boolean).map((name) => element("div", "name", [name])),
-      ...panes.map(
-        ({ measure }, side) => values[side] !== null && row(measure, written(values[side], scale)),
-      ),
-      state.difference && row("Difference", written(values[1] - values[0], difference)),
-      Number.isFinite(share) && row(panes[1].dotsMeasure, written(share, { decimals: 3 })),
-      Number.isFinite(certainty) &&
-        row("Probability", written(certainty, { decimals: 0, suffix: "%" })),
-      filled.includes(area?.index) && note("Estimated from neighbours"),
-      stack?.length > 1 &&
-        note(`${stack.indexOf(dot) + 1} of ${stack.length} here; click for each`),
-    ].filter(Boolean);
+  stackNote(spot) {
+    const { stack, dot } = spot;
+    const next = () => this.keep({ ...spot, dot: stack[(stack.indexOf(dot) + 1) % stack.length] });
+    return element("div", "note", [
+      `${stack.indexOf(dot) + 1} of ${stack.length} places here`,
+      this.kept && button("next", "Next", "The next place here", next),
+    ]);
   }
 
-  /** Link a kept estimate to its comparables, and return their table. */
-  comparables(spot) {
-    const { comparables, dots } = this.data;
-    const {
-      scale,
-      panes: [left, right],
-    } = this.state.view;
-    if (!comparables || spot !== this.pinned || spot.dots !== dots[right.dots]) return [];
-    const { x, y, names } = dots[left.dots];
-    const line = (tag, cells) =>
-      element(
-        "tr",
-        "",
-        cells.map((cell) => element(tag, "", [cell])),
-      );
-    const lines = [
-      line("th", [...(names ? ["Comparable", "Value"] : ["Comparables"]), "Away", "Weight"]),
-    ];
-    for (let i = spot.dot * comparables.most; i < (spot.dot + 1) * comparables.most; i++) {
-      const [dot, weight] = [comparables.rows[i], comparables.weights[i]];
-      if (dot < 0) break;
-      const [here, there] = [
-        spot.pane.toLatLng(spot.x, spot.y),
-        spot.pane.toLatLng(x[dot], y[dot]),
-      ];
-      this.link(here, there, weight, colourer(scale)(left.values[dot]));
-      const metres = here.distanceTo(there);
-      const away = metres < 1000 ? `${Math.round(metres)} m` : `${(metres / 1000).toFixed(1)} km`;
-      const value = element("b", "", [written(left.values[dot], scale)]);
-      lines.push(line("td", [...(names ? [names[dot]] : []), value, away, `${weight}%`]));
-    }
-    return [element("table", "comparables", lines)];
-  }
-
-  link(here, there, weight, fillColor) {
-    const ink = { color: "#111", interactive: false, fillOpacity: 1, className: "comparable" };
-    for (const { links } of this.panes) {
-      L.polyline([here, there], { ...ink, weight: 0.6 + Math.sqrt(weight) / 4 }).addTo(links);
-      L.circleMarker(there, { ...ink, radius: 5.5, weight: 1.5, fillColor }).addTo(links);
-    }
-  }
-
-  /** Put the box beside the spot; with comparables, in the far corner, clear of them. */
+  /** Put a floating box beside its spot, and hide it while that is dragged out of view. */
   place() {
     const { box, spot } = this;
-    if (box.hidden) return;
-    const map = spot.pane.map;
+    Object.assign(box.style, { left: "", top: "", visibility: "" });
+    if (box.hidden || getComputedStyle(box).position !== "absolute") return;
+    const { map } = spot.pane;
     const [inner, outer] = [map.getContainer(), box.offsetParent].map((each) =>
       each.getBoundingClientRect(),
     );
     const { x, y } = map.latLngToContainerPoint(spot.pane.toLatLng(spot.x, spot.y));
-    const [width, height, size] = [box.offsetWidth, box.offsetHeight, map.getSize()];
     const beside = (at, length, room) => {
       const start = at + 14 + length > room ? at - 14 - length : at + 14;
       return Math.max(Math.min(start, room - length), 0);
     };
-    const across = (at, length, room) => (at > room / 2 ? 0 : Math.max(room - length, 0));
-    const start = box.querySelector(".comparables") ? across : beside;
-    box.style.left = `${inner.left - outer.left + start(x, width, size.x)}px`;
-    box.style.top = `${inner.top - outer.top + start(y, height, size.y)}px`;
+    const clearOfButtons = inner.width - 48;
+    Object.assign(box.style, {
+      left: `${inner.left - outer.left + beside(x, box.offsetWidth, clearOfButtons)}px`,
+      top: `${inner.top - outer.top + beside(y, box.offsetHeight, inner.height)}px`,
+      visibility: this.isInView ? "" : "hidden",
+    });
   }
 }

@@ -1,0 +1,93 @@
+"""How sure a map's estimates are: intervals at its places, and over its surface."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geoknn.arrays import Floats, ratio
+from geoknn.base import SpatialModel
+from geoknn.errors import GeoKNNError, withheld_notices
+from geoknn.maps.picture import Ends, Intervals, Picture
+from geoknn.maps.scales import margin_scale
+from geoknn.maps.typical import as_points
+
+_SAMPLED_CELLS = 48  # along the land's side: enough to find the range of the margins
+
+
+def level_for(model: SpatialModel, level: float) -> float | None:
+    """The level to ask a model for, or None if it has too few rows to give intervals."""
+    try:
+        with withheld_notices():
+            model.predict_frame(as_points(*model.footprint().points()[:1].T), level)
+    except GeoKNNError:
+        return None
+    return level
+
+
+def columns_in(results: pd.DataFrame, model: SpatialModel, kind: str) -> Floats:
+    """One kind of column from `predict_frame`, such as "low", with shape (n, bands)."""
+    names = [f"{band.name}_{kind}" for band in model.bands_]
+    return results[names if set(names) <= set(results.columns) else [kind]].to_numpy(dtype=float)
+
+
+@dataclass
+class Uncertainty:
+    """A model's intervals at one `level`, for a picture whose values are `factors` times its own.
+
+    If errors `are_relative`, as those of prices are, a margin is a percentage of its estimate.
+    """
+
+    model: SpatialModel
+    level: float
+    factors: Any = 1
+    are_relative: bool = False
+
+    def add_to_dots(
+        self, picture: Picture, results: pd.DataFrame | None, notes: tuple[str, str] = ("", "")
+    ) -> None:
+        """Give each view its intervals, with those in the `predict_frame` of its dots, if any."""
+        ends = None if results is None else self._ends(results)[1]
+        for i, view in enumerate(picture.views):
+            at_dots = ends and Ends(*(each[:, i] for each in ends))
+            view.intervals = Intervals(f"{self._percent} interval", at_dots, notes=notes)
+
+    def add_to_surface(self, picture: Picture) -> None:
+        """After `add_to_dots`, give the picture intervals everywhere, and a scale for them."""
+        picture.reaches = self._reaches
+        sampled = picture.sampled(self._all_ends, _SAMPLED_CELLS)[1]
+        name = f"Margin of error at {self._percent}"
+        name += ", as a share of the estimate" if self.are_relative else ""
+        for view, ends in zip(picture.views, np.split(sampled, len(picture.views)), strict=True):
+            if (intervals := view.intervals) is None:
+                continue
+            low, high, margin = np.c_[ends.reshape(3, -1), intervals.at_dots or np.empty((3, 0))]
+            intervals.scale = margin_scale(margin, name, None if self.are_relative else view.scale)
+            lowest, highest = np.fmin.reduce(low), np.fmax.reduce(high)
+            intervals.limits = 0 if lowest == 0 else None, highest if highest in (1, 100) else None
+
+    @property
+    def _percent(self) -> str:
+        return f"{100 * self.level:g}%"
+
+    def _ends(self, results: pd.DataFrame) -> tuple[Floats, Ends]:
+        """The estimates and their intervals, each with shape (n, bands)."""
+        kinds = "estimate", "low", "high"
+        estimate, low, high = (self.factors * columns_in(results, self.model, k) for k in kinds)
+        margin = np.maximum(estimate - low, high - estimate)
+        return estimate, Ends(
+            low, high, 100 * ratio(margin, estimate) if self.are_relative else margin
+        )
+
+    def _at(self, lon: Floats, lat: Floats) -> tuple[Floats, Ends]:
+        with withheld_notices():
+            return self._ends(self.model.predict_frame(as_points(lon, lat), self.level))
+
+    def _all_ends(self, lon: Floats, lat: Floats) -> Floats:
+        return np.stack(self._at(lon, lat)[1], axis=2).reshape(len(lon), -1)
+
+    def _reaches(self, lon: Floats, lat: Floats) -> Floats:
+        """These vary less than the ends themselves, so a coarser grid holds them."""
+        estimate, (low, high, margin) = self._at(lon, lat)
+        return np.stack([estimate - low, high - estimate, margin], axis=2).reshape(len(lon), -1)
