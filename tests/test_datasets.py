@@ -54,6 +54,12 @@ def test_california():
     assert blocks.within(datasets.load_california_counties().union_all()).mean() > 0.98
 
 
+def test_san_francisco_is_polygons_that_hold_the_citys_block_groups():
+    groups = datasets.load_san_francisco()
+    assert groups.code.nunique() == len(groups) == 610
+    assert groups.to_crs(3310).area.sum() / 1e6 == pytest.approx(121, abs=3)  # its land, in km²
+
+
 def test_paris():
     first = datasets.load_paris().iloc[0]
     assert first.code == "75101"

@@ -147,7 +147,7 @@ def area_map(
     picture = choropleth.picture
     are_counts = model.kind == "count"
     dots = setting.dots(at)
-    level = level_for(model, options.level)
+    level = level_for(model, options)
     results = None
     if at is not None and dots is not None:
         results = model.predict_frame(at, level)

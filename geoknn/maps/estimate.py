@@ -80,7 +80,7 @@ def estimate_map(
     scale = number_scale(values[~model.suspect_], name, look.units_of(1)[0], look)
     picture.views = [View(name, scale, left, right)]
     picture.surface = setting.surface_model.surface
-    level = level_for(setting.surface_model, look.level)
+    level = level_for(setting.surface_model, look)
     results = None
     if dots := known if at is None else setting.at:
         results = model.predict_frame(at, level, leave_out=leave_out)

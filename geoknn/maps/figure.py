@@ -42,7 +42,7 @@ def save_figure(picture: Picture, path: Path) -> None:
     height = width * np.clip(tall / wide + 0.06, 0.4, 1.2)
     size = len(sides) * (width + _MARGIN) + _MARGIN, len(picture.views) * (height + _ABOVE_PANEL)
     figure, top = _captioned(picture, *size)
-    cells = _SLOW_CELLS if picture.is_slow else _CELLS
+    cells = _SLOW_CELLS if picture.slow_rows else _CELLS
     sampled = picture.sampled(picture.surface, cells) if picture.surface else None
     panels = []
     for i, view in enumerate(picture.views):

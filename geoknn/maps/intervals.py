@@ -1,5 +1,6 @@
 """How sure a map's estimates are: intervals at its places, and over its surface."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,8 @@ import pandas as pd
 
 from geoknn.arrays import Floats, ratio
 from geoknn.base import SpatialModel
-from geoknn.errors import GeoKNNError, withheld_notices
+from geoknn.errors import GeoKNNError, Option, notify, withheld_notices
+from geoknn.maps.options import MapOptions
 from geoknn.maps.picture import Ends, Intervals, Picture
 from geoknn.maps.scales import margin_scale
 from geoknn.maps.typical import as_points
@@ -16,14 +18,18 @@ from geoknn.maps.typical import as_points
 _SAMPLED_CELLS = 48  # along the land's side: enough to find the range of the margins
 
 
-def level_for(model: SpatialModel, level: float) -> float | None:
-    """The level to ask a model for, or None if it has too few rows to give intervals."""
-    try:
-        with withheld_notices():
-            model.predict_frame(as_points(*model.footprint().points()[:1].T), level)
-    except GeoKNNError:
-        return None
-    return level
+def level_for(model: SpatialModel, options: MapOptions) -> float | None:
+    """The level to ask a model for, or None if it has too few rows to vouch for such intervals."""
+    place = as_points(*model.footprint().points()[:1].T)
+    with withheld_notices() as usual:
+        model.predict_frame(place)
+    with suppress(GeoKNNError), withheld_notices() as notices:
+        model.predict_frame(place, options.level)
+        if notices.keys() <= usual.keys():
+            return options.level
+    message = "There are too few rows for {}, so the map has no intervals."
+    notify(message, options.interval is not None, Option("interval", options.interval))
+    return None
 
 
 def columns_in(results: pd.DataFrame, model: SpatialModel, kind: str) -> Floats:

@@ -15,7 +15,7 @@ from geoknn.maps.plane import MERCATOR, LandIndex
 CELLS = 8
 """Cells along a patch's side. Its values stand at their corners."""
 
-_FIRST_DEPTH = 5  # 256 cells across the land, whatever the surface
+_FIRST_DEPTH = 5  # 256 cells across the land, whatever the surface, if there are patches enough
 _EDGE_DEPTH = 8  # to which the edge of the estimates is followed
 _LAST_DEPTH = 14  # cells of a few metres, on a map of a state
 _QUARTERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
@@ -34,7 +34,8 @@ def patches_of(surface: Surface, land: np.ndarray, tolerance: Floats, most: int)
     west, south, east, north = shapely.total_bounds(land)
     size = max(east - west, north - south)
     index = LandIndex(land)
-    keys = np.array([(_FIRST_DEPTH, *at) for at in np.ndindex(2**_FIRST_DEPTH, 2**_FIRST_DEPTH)])
+    depth = min(_FIRST_DEPTH, int(np.log2(most / 2) / 2))
+    keys = np.array([(depth, *at) for at in np.ndindex(2**depth, 2**depth)])
     found_keys, found_values = [], []
     waiting = np.empty((0, 3), dtype=int)
     errors = np.empty(0)

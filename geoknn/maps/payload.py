@@ -15,12 +15,13 @@ from geoknn.maps.patches import CELLS, patches_of
 from geoknn.maps.picture import Comparables, Dots, Intervals, Pane, Picture, Shapes, View, distinct
 
 _ROLES = ("land", "areas", "borders", "ellipses")
-# Each of these two keeps its part of a page to a megabyte or two.
+# Each of these keeps its part of a page to a megabyte or two.
 _MOST_CORNERS = 400_000
 _MOST_PATCHES = 56_000
-_MOST_ROUGH_PATCHES = 8_000  # for probabilities and intervals, which are read less closely
-_MOST_SLOW_PATCHES = 3_000  # a few seconds of kriging
-_FEWEST_PATCHES = 1_500
+_MOST_INTERVAL_PATCHES = 16_000
+_MOST_PROBABILITY_PATCHES = 8_000
+_FEWEST_PATCHES = 2_000
+_SLOW_PATCHES = (600, 3_000)  # one for every two rows, which takes some seconds of kriging
 _SHARE_STEP = 0.001
 
 
@@ -186,7 +187,7 @@ def _surface(picture: Picture) -> Json | None:
         return None
     spans = np.array([(view.probability or view.scale).span for view in picture.views])
     if picture.views[0].probability:  # which jumps at borders
-        return _patches(picture, picture.surface, 0.04 * spans, _MOST_ROUGH_PATCHES)
+        return _patches(picture, picture.surface, 0.04 * spans, _MOST_PROBABILITY_PATCHES)
     return _patches(picture, picture.surface, 0.004 * spans, _MOST_PATCHES)
 
 
@@ -198,13 +199,15 @@ def _reaches(picture: Picture) -> Json | None:
         for view in picture.views
         if view.intervals and view.intervals.scale
     ]
-    return _patches(picture, picture.reaches, 0.008 * np.ravel(spans), _MOST_ROUGH_PATCHES)
+    return _patches(picture, picture.reaches, 0.008 * np.ravel(spans), _MOST_INTERVAL_PATCHES)
 
 
 def _patches(picture: Picture, surface: Surface, tolerances: Floats, most: int) -> Json:
     """A surface, to within each band's tolerance if the views' shares of `most` patches allow."""
-    most = _MOST_SLOW_PATCHES if picture.is_slow else most
     most = max(most // len(picture.views), _FEWEST_PATCHES)
+    if picture.slow_rows:
+        share = 1 if surface is picture.surface else 0.5
+        most = int(share * np.clip(picture.slow_rows / 2, *_SLOW_PATCHES))
     size, keys, values = patches_of(surface, picture.land.geometry, tolerances, most)
     return {
         "size": size,

@@ -150,7 +150,7 @@ class Picture:
     surface: Surface | None = None  # a band for each view
     # Three bands for each view: how far its interval reaches below, how far above, and the margin.
     reaches: Surface | None = None
-    is_slow: bool = False  # whether the surfaces cost so much that they are sampled less finely
+    slow_rows: int = 0  # if the surfaces are so slow that they are sampled less: the rows fitted
     comparables: Comparables | None = None
     centres: Dots | None = None
     ellipses: Shapes | None = None

@@ -17,7 +17,7 @@ NO_DATA = "#d4d4d4"
 SUSPECT = "#c2271a"
 
 _SHADES = 128  # too many to see steps between them
-_LEGEND_LETTERS = 52  # that fit along the legend
+_LEGEND_LETTERS = 56  # that fit along the legend
 _MOST_CLASSIFIED = 1000
 _CURRENCIES = ("$", "€", "£", "¥", "₹")
 # After Paul Tol's palettes for colour-blind readers, with the most distinct first.

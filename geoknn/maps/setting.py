@@ -95,7 +95,8 @@ class PointSetting(Setting):
         """A pane with the surface. For a model with attributes, it says whose surface that is."""
         pane = Pane(heading, measure, self.picture.borders, has_surface=True)
         if isinstance(self.surface_model, TypicalHome):
-            self.picture.is_slow = pane.is_typical = True
+            self.picture.slow_rows = len(self.footprint.lon)
+            pane.is_typical = True
             pane.heading = f"{heading} for a typical home"
             pane.measure, pane.dots_measure = "A typical home here", measure
             pane.notes.append(f"A typical home has {self.surface_model.description}.")

@@ -82,15 +82,15 @@ class TypicalHome(SpatialModel):
         return self.predict_frame(X)["estimate"].to_numpy()
 
     def predict_frame(self, X: Places, interval: float | None = None) -> pd.DataFrame:
-        """The model's results for the home at each place, with no notices."""
-        with withheld_notices():
-            return self._model.predict_frame(self._homes(*lonlat(X)), interval)
+        """The model's results for the home at each place."""
+        return self._model.predict_frame(self._homes(*lonlat(X)), interval)
 
     def _check_options(self) -> None:
         self._model.check_options()
 
     def _surface(self, lon: Floats, lat: Floats) -> Floats:
-        results = self.predict_frame(np.c_[lon, lat])
+        with withheld_notices():
+            results = self.predict_frame(np.c_[lon, lat])
         if self.classes_ is None:
             return results[["estimate"]].to_numpy()
         return np.c_[label_codes(self, results["estimate"]), results["probability"]]
@@ -128,7 +128,7 @@ class TypicalHome(SpatialModel):
                     message = "In {}, no row has {!r} as its {!r}. {}"
                     raise GeoKNNError(message, _TYPICAL, value, name, suggestion(value, seen))
         if given:
-            self._model.predict_frame(self._homes(*self.footprint().points()[:1].T))
+            self.predict_frame(self.footprint().points()[:1])
 
 
 def label_codes(classifier: Any, labels: Any) -> Floats:

@@ -1,19 +1,20 @@
 """What goes into a page or a figure, checked without a browser."""
 
 import datetime
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from map_examples import AWKWARD, strip
+from map_examples import AWKWARD, sales, strip
 from matplotlib.colors import to_rgb
 from PIL import Image
 
 import geoknn
 from geoknn import GeoKNNError, GeoKNNWarning
 from geoknn.maps import demo, setting
-from geoknn.maps.options import SCHEMES, MapOptions, base_map
+from geoknn.maps.options import SCHEMES, MapOptions
 from geoknn.maps.patches import CELLS, patches_of
 from geoknn.maps.plane import Plane
 from geoknn.maps.plots import plot_errors_by_k
@@ -79,6 +80,15 @@ def test_a_smoother_gives_its_parameters_and_keywords_override_them():
         ({"value_range": (5, 5)}, "a low and a high end"),
         ({"tiles": "Esri.WorldImagry"}, "Did you mean 'Esri.WorldImagery'"),
         ({"tiles": "Thunderforest.Landscape"}, "needs a key"),
+        ({"tiles": "JusticeMap.income"}, "listed as broken"),
+        ({"tiles": "Esri.ArcticImagery"}, "not in Web Mercator"),
+        ({"tiles": "http://127.0.0.1/{z}/{x}/{y}?key={key}"}, "the value of {key}"),
+        ({"tiles_credit": "Us"}, "needs tiles too"),
+        ({"panes": "rigth"}, "Did you mean 'right'"),
+        ({"interval": 90}, "between 0 and 1"),
+        ({"top": 0}, "at least 1"),
+        ({"typical": "rooms"}, "a value for each attribute"),
+        ({"value_name": ["A", "B"]}, r"2 name\(s\) for 1 value"),
         ({"outline": HOMES}, "outline must hold polygons"),
         ({"at_name": "dor"}, "Did you mean 'door'"),
         ({"area_name": "name"}, "no column 'name'"),
@@ -88,11 +98,6 @@ def test_a_smoother_gives_its_parameters_and_keywords_override_them():
 def test_wrong_options_are_refused_before_the_fit(options, message):
     with pytest.raises(GeoKNNError, match=message):
         geoknn.compare_map(strip(["not", "numbers"]), "value", at=HOMES, **options)
-
-
-def test_tiles_are_found_by_name():
-    assert base_map("openstreetmap") == base_map("OpenStreetMap.Mapnik")
-    assert "OpenStreetMap" in base_map("OpenStreetMap")["credit"]
 
 
 def test_a_wrong_extension_is_refused_and_nothing_is_written(tmp_path):
@@ -169,12 +174,78 @@ def test_the_figure_has_both_panels_and_takes_any_text(tmp_path):
     assert found == pytest.approx(np.array([lowest, highest] * 2), abs=0.06)
 
 
-def test_a_model_with_attributes_has_no_map_without_its_places():
-    homes = HOMES.assign(rooms=[2, 3])[["lon", "lat", "rooms"]]
-    model = geoknn.CentroidClassifier().fit(homes, ["a", "b"])
-    assert geoknn.region_map(model, homes, ["a", "b"]).picture.surface is None
-    with pytest.raises(GeoKNNError, match="no surface"):
-        geoknn.region_map(model, homes, ["a", "b"], points=False)
+def test_svg_keeps_any_text_as_text_and_pdf_is_one(tmp_path):
+    title = '<b>X</b> </svg> & <path d="1.23456"/>'
+    page = geoknn.compare_map(strip([1, 2], name=["--><a>", "Elm"]), "value", title=title)
+    page.save(tmp_path / "map.svg")
+    page.save(tmp_path / "map.pdf")
+    parts = list(ElementTree.parse(tmp_path / "map.svg").iter())
+    assert {title, "As published", "Smoothed"} <= {part.text for part in parts}
+    assert not any(part.tag.endswith(("}a", "}b")) for part in parts)
+    assert (tmp_path / "map.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_many_places_go_into_a_vector_figure_as_one_image(tmp_path):
+    homes, prices = sales(5000)
+    page = geoknn.estimate_map(geoknn.GeoKNNRegressor(5, attributes=[]), homes, prices, top=1)
+    page.save(tmp_path / "map.svg")
+    assert len(list(ElementTree.parse(tmp_path / "map.svg").iter())) < 1000
+
+
+@pytest.mark.parametrize(("panes", "heading"), [("left", "As published"), ("right", "Smoothed")])
+def test_a_figure_of_one_pane_has_its_heading_and_the_values_name(tmp_path, panes, heading):
+    areas = strip([1, 2]).rename(columns={"value": "DEC_MED21"})
+    geoknn.compare_map(areas, "DEC_MED21", panes=panes, value_name="Income").save(
+        tmp_path / "a.svg"
+    )
+    texts = {part.text for part in ElementTree.parse(tmp_path / "a.svg").iter()}
+    assert texts & {"As published", "Smoothed", "Income", "DEC_MED21"} == {heading, "Income"}
+
+
+def test_a_pane_alone_holds_only_the_places_that_it_shows_or_lists():
+    homes, prices = sales()
+    homes["door"] = [f"Door {row:03}" for row in homes.index]
+    at = homes[:1].assign(lon=2.05, door="Zebedee")
+    model = geoknn.GeoKNNRegressor(5, attributes=[]).fit(homes, prices)
+    left, right = (
+        geoknn.estimate_map(model, homes, prices, at, at_name="door", panes=panes, top=3)
+        for panes in ("left", "right")
+    )
+    assert (left.addresses, right.addresses) == (150, 4)
+    assert "Zebedee" not in text_of(left)
+    listed = homes.door[model.explain(at, top=3).row.dropna()]
+    assert {door for door in homes.door if door in text_of(right)} == set(listed)
+
+
+def test_an_interval_that_the_rows_cannot_vouch_for_is_left_out():
+    homes, prices = sales(6)
+    model = geoknn.GeoKNNRegressor(2, attributes=[])
+    assert geoknn.estimate_map(model, homes, prices).picture.views[0].intervals is None
+    assert geoknn.estimate_map(model, homes, prices, interval=0.5).picture.views[0].intervals
+    with pytest.warns(GeoKNNWarning, match="too few rows for interval=0.9"):
+        geoknn.compare_map(strip([1, 2]), "value", interval=0.9)
+
+
+def test_a_zones_figure_before_smoothing_is_not_called_published():
+    zones = strip([0], west=2.05)
+    (view,) = geoknn.compare_map(strip([10, 20]), "value", at=zones).picture.views
+    assert (view.left.dots_measure, view.left.values.round().tolist()) == (
+        "Mean of its areas",
+        [15],
+    )
+
+
+@pytest.mark.parametrize("model", [geoknn.GeoKNNClassifier(1), geoknn.CentroidClassifier()])
+def test_a_fitted_row_is_labelled_without_its_own_label(model):
+    homes = pd.DataFrame(
+        {"lon": [2, 2.001, 2.1, 2.101, 2.3], "lat": 48.0, "rooms": [1, 2, 1, 2, 1]}
+    )
+    labels = pd.Series(list("aabbc"))
+    model = model.set_params(**{"scales": "standard"} if "scales" in model.get_params() else {})
+    assert model.fit(homes, labels).predict(homes[4:]).tolist() == ["c"]
+    for at, rows in ((None, None), (homes[3:], [-1, 4])):
+        page = geoknn.region_map(model, homes, labels, at, leave_out=rows)
+        assert model.classes_[int(page.picture.views[0].right.values[-1])] != "c"
 
 
 def test_the_wrong_kind_of_model_and_an_outline_elsewhere_are_refused():
@@ -200,6 +271,6 @@ def test_the_demo_links_its_maps_and_reports_them(tmp_path, monkeypatch):
     lines = []
     index = demo.write_demo(tmp_path / "new", report=lines.append)
     others = {path.name for path in index.parent.iterdir()} - {"index.html"}
-    assert len(others) == 2 * len(lines) == 8
+    assert len(others) == 2 * len(lines) == 10
     assert all(f'"{name}"' in index.read_text(encoding="utf-8") for name in others)
     assert any("RMSE $" in line for line in lines)

@@ -1,6 +1,4 @@
-"""Pages as a reader meets them: opened from disk in Chromium, with no network."""
-
-import io
+"""Pages as a reader meets them: opened from disk in Chromium and Firefox, with no network."""
 
 import folium
 import geopandas as gpd
@@ -8,83 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from map_examples import AWKWARD, strip
+from map_examples import AWKWARD, colour_of, number, strip
 from matplotlib.colors import to_rgb
-from PIL import Image
 
 import geoknn
-from benchmarks.pages import CHROMIUM, MAP, offline_browser
+from benchmarks.pages import MAP
 from geoknn import datasets
 from geoknn.errors import GeoKNNWarning
-
-
-class Reader:
-    """One open page, and what a reader can do with it."""
-
-    def __init__(self, tab):
-        self.tab, self.faults = tab, []
-        tab.on("console", lambda note: note.type == "error" and self.faults.append(note.text))
-        tab.on("pageerror", lambda error: self.faults.append(str(error)))
-        tab.on("request", lambda ask: ask.url.startswith("http") and self.faults.append(ask.url))
-
-    def pixel(self, lon, lat, side=1):
-        box = self.tab.locator(".map").nth(side).bounding_box()
-        at = self.tab.evaluate(f"{MAP}.latLngToContainerPoint([{lat}, {lon}])")
-        return box["x"] + at["x"], box["y"] + at["y"]
-
-    def look_at(self, lon, lat, zoom):
-        self.tab.evaluate(f"void {MAP}.setView([{lat}, {lon}], {zoom}, {{animate: false}})")
-
-    def point(self, lon, lat, side=1):
-        self.tab.mouse.move(*self.pixel(lon, lat, side))
-        return self.figures()
-
-    def figures(self):
-        cells = self.tab.locator(".readout > .row > *").all_text_contents()
-        return dict(zip(cells[::2], cells[1::2], strict=True))
-
-    def texts(self, selector):
-        return self.tab.locator(selector).all_text_contents()
-
-    def colour(self, lon, lat, side=1):
-        self.tab.mouse.move(0, 0)
-        picture = Image.open(io.BytesIO(self.tab.screenshot())).convert("RGB")
-        return np.array(picture.getpixel(self.pixel(lon, lat, side))) / 255
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if CHROMIUM is None:
-        pytest.skip("needs chromium on PATH")
-    with offline_browser() as browser:
-        yield browser
-
-
-@pytest.fixture
-def read(browser, tmp_path):
-    """Open a page. Any console error or network request then fails the test."""
-    readers = []
-
-    def open_page(page, width=1200, height=760):
-        page.save(tmp_path / "map.html")
-        reader = Reader(browser.new_page(viewport={"width": width, "height": height}, offline=True))
-        readers.append(reader)
-        reader.tab.goto((tmp_path / "map.html").as_uri())
-        reader.tab.wait_for_selector("[data-drawn]")
-        return reader
-
-    yield open_page
-    for reader in readers:
-        reader.tab.close()
-        assert reader.faults == []
-
-
-def number(text):
-    return float(text.replace("−", "-").replace(",", "").strip("$%"))
-
-
-def colour_of(value, scale):
-    return pytest.approx(to_rgb(scale.colours[scale.shades(np.array([value]))[0]]), abs=0.03)
 
 
 def test_the_read_out_is_the_estimate_exactly_at_addresses_and_closely_elsewhere(read):
@@ -166,22 +94,7 @@ def test_awkward_names_are_shown_as_typed(read):
         assert reader.texts(".readout .name") == [home.door]
     for name in AWKWARD:
         reader.tab.fill(".search input", name)
-        assert reader.texts(".matches div") == [name]
-
-
-def test_search_ignores_case_and_accents_in_a_long_list(read):
-    lon = np.linspace(2.01, 2.29, 3000)
-    homes = pd.DataFrame(
-        {"lon": lon, "lat": 48.05, "number": range(3000), "street": "Rue d’Œuf-Été"}
-    )
-    areas = strip([10, 20, 30])
-    reader = read(geoknn.compare_map(areas, "value", at=homes, at_name=["number", "street"]))
-    reader.tab.fill(".search input", "299 RUE D'OEUF ete")
-    reader.tab.keyboard.press("Enter")
-    assert reader.texts(".readout .name") == ["299 Rue d’Œuf-Été"]
-    expected = geoknn.smooth(areas, "value", homes).value_estimate[299]
-    assert reader.figures() == {"Published": "10.0", "Estimate": f"{expected:.1f}"}
-    assert reader.tab.evaluate(f"{MAP}.getCenter().lng") == pytest.approx(lon[299], abs=1e-4)
+        assert reader.texts(".matches div") == [name, name]  # the area, and the door
 
 
 def test_clicks_go_through_the_places_that_share_a_spot(read):
@@ -229,10 +142,10 @@ def test_a_box_across_the_antimeridian_is_two_degrees_wide(read, box):
 def test_the_switch_picks_the_indicator_and_ratios_become_percentages(read):
     areas = strip([10, 30], cars=[50, 80], people=[100, 100])
     reader = read(geoknn.compare_map(areas, ["value", "cars"], per="people", units=["%", ""]))
-    assert reader.point(2.05, 48.05)["Published"] == "10.0%"
+    assert reader.point(2.05, 48.05)["Area’s ratio"] == "10.0%"
     reader.tab.select_option(".indicator", "Cars per people")
     figures = reader.point(2.05, 48.05)
-    assert figures["Published"] == "0.500"
+    assert figures["Area’s ratio"] == "0.500"
     assert number(figures["Estimate"]) == pytest.approx(0.5, abs=0.02)
 
 
@@ -240,7 +153,13 @@ def test_counts_are_drawn_as_a_density_and_each_address_reads_its_share(read):
     homes = pd.DataFrame({"lon": [2.02, 2.04, 2.06, 2.08], "lat": 48.05})
     reader = read(geoknn.compare_map(strip([100]), "value", kind="count", at=homes, support=homes))
     assert reader.texts(".caption") == ["Value per address"]
-    assert {number(text) for text in reader.point(2.04, 48.05).values()} == {25}
+    assert reader.point(2.04, 48.05) == {
+        "Published": "100",
+        "Area’s density": "25.00 per address",
+        "Smoothed density": "25.00 per address",
+        "Its share": "25.000",
+    }
+    assert reader.texts("h2") == ["Before smoothing", "Smoothed"]
 
 
 def test_point_areas_are_voronoi_cells_inside_the_outline(read):
@@ -249,30 +168,11 @@ def test_point_areas_are_voronoi_cells_inside_the_outline(read):
     outline = strip([0, 0, 0], name=["Ash", "Elm", "Oak"])
     reader = read(geoknn.compare_map(spots, "value", population="people", outline=outline))
     assert "Voronoi" in reader.tab.inner_text("footer")
-    assert reader.point(2.18, 48.08, side=0)["Published"] == "35.0"
-    assert reader.texts(".readout .name") == ["Elm"]
+    assert reader.point(2.18, 48.08, side=0)["Mean of 2 areas"] == "35.0"
+    assert reader.texts(".readout .within") == ["In Elm"]
+    assert reader.point(2.02, 48.08, side=0)["Nearest area, published"] == "10.0"
+    assert reader.texts("h2")[0] == "Before smoothing"
     assert reader.colour(2.15, 48.11, side=0) == pytest.approx([1, 1, 1])
-
-
-@pytest.mark.parametrize("leave_one_out", [False, True])
-def test_a_click_on_an_estimate_shows_its_comparables(read, leave_one_out):
-    rng = np.random.default_rng(0)
-    sales = pd.DataFrame({"lon": rng.uniform(2, 2.1, 40), "lat": rng.uniform(48, 48.1, 40)})
-    sales["rooms"], prices = rng.integers(1, 6, 40), rng.integers(100, 900, 40) * 1000
-    sales.loc[0, "lon"] = np.nan
-    model = geoknn.GeoKNNRegressor(4, method="mean", scales="standard")
-    with pytest.warns(GeoKNNWarning, match="no place"):
-        model.fit(sales, prices)
-    at = None if leave_one_out else sales.tail(5).assign(lon=lambda rows: rows.lon - 0.004)
-    with geoknn.errors.withheld_notices():
-        page = geoknn.estimate_map(model, sales, prices, at, units="$")
-        estimates, explained = model.predict(at), model.explain(at)
-    reader, place = read(page), (sales if at is None else at).iloc[3]
-    reader.tab.mouse.click(*reader.pixel(place.lon, place.lat))
-    assert reader.figures()["Estimate"] == f"${estimates[3]:,.0f}"
-    lenders = explained.query("place == 3 and weight > 0").sort_values("weight", ascending=False)
-    assert reader.texts(".comparables b") == [f"${price:,}" for price in prices[lenders.row]]
-    assert reader.tab.locator("path.comparable").count() == 2 * 2 * len(lenders)
 
 
 @pytest.mark.parametrize("kind", ["GaussianClassifier", "GeoKNNClassifier"])
@@ -316,20 +216,14 @@ def test_folium_layers_work_on_either_pane(read):
     assert reader.tab.locator(".map").first.locator("path.mine").count() == 1
 
 
-def test_the_base_map_is_asked_for_only_while_it_is_switched_on(read, tmp_path):
-    Image.new("RGB", (256, 256), "red").save(tmp_path / "tile.png")
-    tiles = (tmp_path / "tile.png").as_uri() + "?{z}/{x}/{y}"
-    reader = read(geoknn.compare_map(strip([1, 2]), "value", tiles=tiles))
-    reader.tab.wait_for_selector(".leaflet-tile-loaded")
-    reader.tab.uncheck(".tiles")
-    assert reader.tab.locator(".leaflet-tile").count() == 0
-
-
-def test_two_maps_share_a_notebook(browser):
+def test_two_maps_share_a_notebook(read):
     pages = [geoknn.compare_map(strip([1, 2]), "value", title=title) for title in ("One", "Two")]
-    reader = Reader(browser.new_page(offline=True))
+    reader = read(None)
     reader.tab.set_content("".join(page._repr_html_() for page in pages))
     frames = reader.tab.frames[1:]
     assert [frame.inner_text("[data-drawn] h1") for frame in frames] == ["One", "Two"]
-    assert reader.faults == []
-    reader.tab.close()
+    frames[0].check(".difference")
+    assert [frame.inner_text("section + section h2") for frame in frames] == [
+        "Difference",
+        "Smoothed",
+    ]
