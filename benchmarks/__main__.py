@@ -3,6 +3,15 @@
 import subprocess
 import sys
 
-for name in ("engine", "commands", "prices", "labels", "pages", "downscaling", "addresses"):
+for name in (
+    "engine",
+    "commands",
+    "prices",
+    "labels",
+    "pages",
+    "downscaling",
+    "addresses",
+    "reuse",
+):
     print(f"## benchmarks.{name}\n", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -30,8 +30,10 @@ if TYPE_CHECKING:
     from geoknn.maps.region import region_map as region_map
     from geoknn.model_selection.evaluation import evaluate as evaluate
     from geoknn.model_selection.folds import SpatialKFold as SpatialKFold
+    from geoknn.neighbor_features import NeighborFeatures as NeighborFeatures
     from geoknn.neighbors.geo_index import GeoIndex as GeoIndex
     from geoknn.regression.estimator import GeoKNNRegressor as GeoKNNRegressor
+    from geoknn.saving.models import load as load
 
 __version__ = "0.1.0"
 
@@ -45,6 +47,7 @@ _MODULES = {
     "GeoKNNRegressor": "regression.estimator",
     "GeoKNNWarning": "errors",
     "KernelDensityClassifier": "classification.density",
+    "NeighborFeatures": "neighbor_features",
     "SpatialKFold": "model_selection.folds",
     "check_smoothing": "areal.checking",
     "compare_map": "maps.compare",
@@ -52,6 +55,7 @@ _MODULES = {
     "evaluate": "model_selection.evaluation",
     "grid": "export.cells",
     "join": "io.joining",
+    "load": "saving.models",
     "locate": "addresses.locating",
     "predict_partitions": "export.partitions",
     "read": "io.reading",

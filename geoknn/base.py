@@ -6,6 +6,7 @@ Nothing here loads scikit-learn, which is slow to import and which `smooth` does
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import wraps
+from itertools import chain
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -16,17 +17,20 @@ from geoknn.errors import GeoKNNError, Option, notices_once, sample_of
 from geoknn.geometry.crs import to_degrees
 from geoknn.geometry.places import Coordinates, Places
 from geoknn.geometry.polygons import hull
+from geoknn.io.frames import taking_frames
 from geoknn.parallel import using_threads
+from geoknn.saving.models import Savable
 from geoknn.validation import Function, as_numbers, as_weights
 
 
 def entry_point(method: Function) -> Function:
-    """Run a public method on its object's `n_jobs` threads, and give each of its notices once."""
+    """Run a public method on any frame, on its object's `n_jobs` threads, with each notice once."""
+    converting = taking_frames(method)
 
     @wraps(method)
     def run(self: Any, *args: Any, **keywords: Any) -> Any:
         with notices_once(), using_threads(self.n_jobs):
-            return method(self, *args, **keywords)
+            return converting(self, *args, **keywords)
 
     return cast(Function, run)
 
@@ -70,21 +74,32 @@ class Footprint(NamedTuple):
         return np.array([hull(self.points())]) if self.polygons is None else self.polygons
 
 
-class SpatialModel(ABC):
+class FittedData(NamedTuple):
+    """The arguments of a `fit` to points."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    sample_weight: pd.Series | None
+    groups: pd.Series | None
+
+
+class SpatialModel(Savable, ABC):
     """A model that gives an estimate at any place.
 
     Attributes
     ----------
     attributes_ : list
         The columns that it reads at each place.
+    attribute_types_ : dict
+        For each of those, the pandas type that a file's column is to be read as.
     bands_ : list of Band
         What each column of that surface holds.
     """
 
     coordinates: Coordinates
     crs: Any
-    n_jobs: int | None
     attributes_: list[Any]
+    attribute_types_: dict[Any, str]
     bands_: list[Band]
 
     @abstractmethod
@@ -173,11 +188,8 @@ class SpatialModel(ABC):
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
         return pd.DataFrame(columns, index, copy=False)
 
-    def _check_fitted(self) -> None:
-        if not is_fitted(self):
-            from sklearn.exceptions import NotFittedError
-
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+    def __sklearn_is_fitted__(self) -> bool:
+        return is_fitted(self)
 
     def _check_no_interval(self, interval: float | None) -> None:
         if interval is not None:
@@ -196,7 +208,9 @@ class SpatialModel(ABC):
         if not scored.any():
             raise GeoKNNError("No row has both a target and an estimate, so there is no score.")
         weights = as_weights(sample_weight, len(y))[scored]
-        pairs = y[scored].tolist(), estimates[scored].tolist()
+        pairs: Any = y[scored].tolist(), estimates[scored].tolist()
+        if metric == "accuracy_score":  # scikit-learn takes only some types for labels
+            pairs = np.split(pd.factorize(np.fromiter(chain(*pairs), object))[0], 2)
         return float(getattr(metrics, metric)(*pairs, sample_weight=weights))
 
 

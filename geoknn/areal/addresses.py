@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -22,19 +22,31 @@ from geoknn.geometry.places import Places
 from geoknn.neighbors.index import NeighborIndex, Weighting
 from geoknn.neighbors.positions import Positions
 from geoknn.neighbors.sites import RowValues
+from geoknn.saving.records import Record, Recorded, require
 from geoknn.validation import as_values, as_weights, refuse_rows
 
 MISPLACED = "Are longitude and latitude swapped, or is the CRS of one of the inputs wrong?"
 _NEAREST = Weighting(1, "uniform")
 
 
-class Addresses:
+class Addresses(Recorded):
     """The `support` is those that lie in an area and have a weight; `table` is their attributes.
 
     Polygons among the `places` become `pieces`, and each piece some points of the support.
     """
 
     are_cells = False  # of a raster
+
+    STORED: ClassVar = {
+        "are_raster_cells": "are_cells",
+        "is_weighted": "is_weighted",
+        "weight_column": "weight_column",
+        "unit": "unit",
+        "places": "_located",
+        "given_weight": "_given_weights",
+        "piece": "_piece",
+        "pieces": "pieces",
+    }
 
     def __init__(
         self,
@@ -48,43 +60,66 @@ class Addresses:
         """`at` is where the points are, and NaN for the rows whose `shapes` are polygons."""
         self._areas = areas
         self.is_weighted = weights is not None
-        self._weight_column = weights if isinstance(weights, str) else None
-        if self._weight_column is not None:
+        self.weight_column = weights if isinstance(weights, str) else None
+        if self.weight_column is not None:
             weights = columns_of(places, [weights], "support")[weights]
         if weights is not None:
             notify(
                 "Support places with no weight, taken as empty: {count}.",
                 pd.isna(np.asarray(weights)).sum(),
             )
-        self._weights = as_weights(weights, at.size, Option("support_weight"), relative=False)
-        self._all = Support(
-            areas.locate(at.lon, at.lat), at.lon.copy(), at.lat.copy(), self._weights
-        )
-        self._row = np.arange(at.size)
+        weights = as_weights(weights, at.size, Option("support_weight"), relative=False)
+        every = Support(areas.locate(at.lon, at.lat), at.lon, at.lat, weights)
+        row = np.arange(at.size)
         self.pieces = None
         piece = np.full(at.size, -1)
         if shapes is not None:
-            self.pieces = Pieces(areas, shapes, self._weights)
+            self.pieces = Pieces(areas, shapes, weights)
             points = self.pieces.points()
             piece = np.append(piece, points.area)
-            self._row = np.append(self._row, self.pieces.row[points.area])
+            row = np.append(row, self.pieces.row[points.area])
             is_cut = isinstance(areas, PolygonAreas)
             area = self.pieces.area[points.area] if is_cut else areas.locate(points.lon, points.lat)
-            self._all = self._all.followed_by(points._replace(area=area))
-        located = self._all.area >= 0
+            every = every.followed_by(points._replace(area=area))
+        located = every.area >= 0
         if not located.any():
             raise GeoKNNError(f"No support place lies in any area. {MISPLACED}")
-        self.outside = at.size - int(np.count_nonzero(np.bincount(self._row[located])))
-        used = located & (self._all.weight > 0)
+        self.outside = at.size - int(np.count_nonzero(np.bincount(row[located])))
+        used = located & (every.weight > 0)
         if not used.any():
             raise GeoKNNError("{} is zero at every place in an area.", Option("support_weight"))
-        self.support = self._all if used.all() else self._all.take(used)
+        self._keep(every.take(located))
+        self._given_weights = weights[row[located]]
         self._piece = piece[used]
         self.table = None
         if attributes:
-            self.table = columns_of(places, attributes, "support").iloc[self._row[used]]
-        by_weight = f"per unit of {self._weight_column or 'support weight'}"
+            self.table = columns_of(places, attributes, "support").iloc[row[used]]
+        by_weight = f"per unit of {self.weight_column or 'support weight'}"
         self.unit = by_weight if self.is_weighted else "per address"
+
+    def record_with(self, names: list[Any]) -> Record:
+        """Its record, with those of its attributes that have these names."""
+        used = [each for name, each in self.attributes.items() if name in names]
+        table = (
+            self.table[[each.name for each in used]] if self.table is not None and used else None
+        )
+        return self.record() | {"attributes": used, "attribute_values": table}
+
+    def rebuild(self, record: Record, areas: Areas) -> None:
+        self._areas = areas
+        self._keep(Support(**record["places"]))
+        area = self._located.area
+        require(0 <= area.min() <= area.max() < len(areas.placed), "the support and the areas")
+        self.pieces = record["pieces"] and Pieces.from_record(record["pieces"], areas)
+        self.table = record["attribute_values"]
+        self.attributes = {
+            each["name"]: Attribute.from_record(each) for each in record["attributes"]
+        }
+
+    def _keep(self, located: Support) -> None:
+        """Keep the places that are in an area. One with no weight says that nobody is there."""
+        self._located = located
+        self.support = located if located.weight.all() else located.take(located.weight > 0)
 
     @cached_property
     def attributes(self) -> dict[Any, Attribute]:
@@ -119,7 +154,7 @@ class Addresses:
 
     def weights_at(self, at: Positions, places: Places) -> Floats:
         """The places' own weights if they have the column, or else the support's there."""
-        name = self._weight_column
+        name = self.weight_column
         if not self.is_weighted:
             return np.ones(at.size)
         if name is not None and has_column(places, name):
@@ -138,7 +173,7 @@ class Addresses:
         if self.pieces is None:
             return nearest
         piece = self.pieces.locate(at.lon, at.lat)
-        return np.where(piece < 0, nearest, self._weights[self.pieces.row[piece]])
+        return np.where(piece < 0, nearest, self.pieces.whole_weight[piece])
 
     def points(self, values: Callable[[], Floats]) -> Points | None:
         """The support's own points, if any, with their weights and their weighted `values`."""
@@ -161,13 +196,12 @@ class Addresses:
     def _row_of_piece(self) -> Integers:
         """A row of the support in each piece, or -1; and a last -1 for no piece."""
         assert self.pieces is not None
-        return np.append(first_rows(self._piece + 1, len(self.pieces.row) + 1)[1:], -1)
+        return np.append(first_rows(self._piece + 1, len(self.pieces.area) + 1)[1:], -1)
 
     @cached_property
     def _weights_by_site(self) -> tuple[NeighborIndex, Floats]:
-        located = self._all.area >= 0
-        index = NeighborIndex(self._all.take(located).positions)
-        return index, index.sites.means(self._weights[self._row[located]])
+        index = NeighborIndex(self._located.positions)
+        return index, index.sites.means(self._given_weights)
 
 
 def columns_of(places: object, names: list[Any], role: str) -> pd.DataFrame:

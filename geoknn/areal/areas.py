@@ -20,6 +20,7 @@ from geoknn.geometry.strays import in_bulk
 from geoknn.neighbors.index import NeighborIndex
 from geoknn.neighbors.polygons import PolygonIndex, edges_of, square_metres
 from geoknn.neighbors.positions import Positions
+from geoknn.saving.records import Record
 from geoknn.validation import refuse_rows
 
 LATTICES = (89, 55, 34, 21, 13, 8)  # points an area: Fibonacci numbers, fewer for many areas
@@ -66,6 +67,10 @@ class PolygonAreas:
         mixed = ~is_polygon(shapes) & (shapely.get_num_coordinates(shapes.to_numpy()) > 0)
         refuse_rows(mixed, "Among the polygons", "is a point or a line", "Give one kind alone.")
         return cls(repaired(shapes), max_distance)
+
+    def record(self) -> Record:
+        """What `areas_from` needs."""
+        return {"polygons": self.shapes, "max_distance": self.max_distance}
 
     @cached_property
     def centres(self) -> Support:
@@ -169,6 +174,11 @@ class PointAreas:
             max_distance = float(np.quantile(gaps, 0.999)) or np.inf
         self.max_distance = max_distance
 
+    def record(self) -> Record:
+        """What `areas_from` needs."""
+        _, lon, lat, _ = self.centres
+        return {"longitude": lon, "latitude": lat, "max_distance": self.max_distance}
+
     @cached_property
     def width(self) -> float:
         """Metres from the median area's point to its second nearest, or 1 if it is alone."""
@@ -214,6 +224,13 @@ class PointAreas:
 
 
 Areas = PolygonAreas | PointAreas
+
+
+def areas_from(record: Record) -> Areas:
+    """Areas of either kind, from their record."""
+    if "polygons" in record:
+        return PolygonAreas(record["polygons"], record["max_distance"])
+    return PointAreas(record["longitude"], record["latitude"], record["max_distance"])
 
 
 def _nearest_row(index: NeighborIndex, rows: Integers, places: Positions, reach: float) -> Integers:

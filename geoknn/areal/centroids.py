@@ -1,6 +1,6 @@
 """The classic method: the k-NN regressor, on one point an area."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,23 @@ from geoknn.arrays import Floats, Integers
 from geoknn.errors import withheld_notices
 from geoknn.features.target import Bounds, TargetScale
 from geoknn.neighbors.positions import Positions
+from geoknn.saving.models import model_from, record_of_model
+from geoknn.saving.records import Record, Recorded
 
 
-class CentroidSurface:
+class CentroidSurface(Recorded):
     """A population-weighted mean of the nearest centres. `table` holds the areas' attributes."""
 
     keeps_means = False
     uses_density = False
     explained_within = 0.0
     scale = TargetScale()
+
+    STORED: ClassVar = {
+        "attribute_values": "table",
+        "bounds": "_bounds",
+        "unexplained": "unexplained",
+    }
 
     def __init__(
         self,
@@ -31,7 +39,6 @@ class CentroidSurface:
         # scikit-learn is slow to import, and the areal method does without it.
         from geoknn.regression.estimator import GeoKNNRegressor
 
-        self.attributes = list(table.columns)
         self.table = table
         self._bounds = bounds
         self.highest = bounds.high + bounds.above
@@ -43,6 +50,23 @@ class CentroidSurface:
         )
         X = _frame(centres, table)
         self._regressor = model.fit(X[observed], values[observed], population[observed])
+
+    @property
+    def attributes(self) -> list[Any]:
+        """The names of the areas' attributes."""
+        return list(self.table.columns)
+
+    @property
+    def attribute_types(self) -> dict[Any, str]:
+        """The type that a file's column is to be read as, for each of those."""
+        return self._regressor.attribute_types_
+
+    def record(self) -> Record:
+        return super().record() | {"regression": record_of_model(self._regressor)}
+
+    def rebuild(self, record: Record) -> None:
+        self._bounds = Bounds(**record["bounds"])
+        self._regressor = model_from(record["regression"])
 
     def predict(self, places: Positions, area: Integers, table: pd.DataFrame | None) -> Floats:
         """Estimates at places in or near an `area`. They have its attributes, or a `table`'s."""

@@ -20,6 +20,7 @@ from geoknn.columns import as_list
 from geoknn.errors import Tally, pass_on, withheld_notices
 from geoknn.geometry.places import Places, geometries_of
 from geoknn.geometry.polygons import is_polygon
+from geoknn.io.frames import taking_frames
 from geoknn.parallel import using_threads
 from geoknn.validation import taking_options_of
 
@@ -31,6 +32,7 @@ _CLEAR_GAIN = 0.08  # the trial flatters, so a smaller gain may be a loss on the
 
 
 @taking_options_of(AreaModel)
+@taking_frames
 def check_smoothing(
     areas: pd.DataFrame,
     value: Names,

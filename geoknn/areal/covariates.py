@@ -1,6 +1,7 @@
 """What is known at the addresses, as covariates whose area means can be regressed on."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,13 @@ from geoknn.arrays import Floats, Integers
 from geoknn.features.attributes import Attribute
 from geoknn.neighbors.index import NeighborIndex, Weighting
 from geoknn.neighbors.positions import Positions
+from geoknn.saving.records import Recorded
 
 _MOST_CATEGORIES = 30  # the commonest; a few dozen areas cannot tell the effects of more
 _QUANTILES = np.linspace(0.02, 0.98, 33)
 
 
-class Covariate:
+class Covariate(Recorded):
     """One column of the support, as standardised features whose mean in each area is known.
 
     A number gives two, its value and its rank, which between them can bend or level off.
@@ -28,6 +30,14 @@ class Covariate:
     between_share : the share of the features' variance that is between areas.
     """
 
+    STORED: ClassVar = {
+        "quantiles": "_quantiles",
+        "categories": "_categories",
+        "centre": "_centre",
+        "scale": "_scale",
+        "area_means": "means",
+    }
+
     def __init__(
         self, attribute: Attribute, column: Floats, support: Support, centres: Positions
     ) -> None:
@@ -37,11 +47,12 @@ class Covariate:
         column = column[known]
         support = support.take(known)
         self._quantiles: tuple[Floats, Floats] | None = None
+        self._categories = np.empty(0)
         if known.any() and not attribute.is_coded:
             self._quantiles = _quantiles(column, support.weight)
         else:
             totals = pd.Series(support.weight).groupby(column).sum()
-            self._categories = totals.nlargest(_MOST_CATEGORIES).index
+            self._categories = totals.nlargest(_MOST_CATEGORIES).index.to_numpy()
         moments = [
             (support.means(areas, feature), np.cov(feature, aweights=support.weight, ddof=0))
             for feature in self._features(column)

@@ -1,6 +1,7 @@
 """The area model as a scikit-learn estimator."""
 
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
 
 from geoknn.areal.model import AreaModel
 
@@ -96,3 +97,8 @@ class AreaSmoother(AreaModel, RegressorMixin, BaseEstimator):
     >>> smoother.predict([[1.1, 0.5], [1.5, 0.5], [1.9, 0.5]]).round()
     array([15., 20., 25.])
     """
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

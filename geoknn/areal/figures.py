@@ -7,7 +7,7 @@ area's shares add up to it. Arrays here have a column for each of V figures.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,12 +20,13 @@ from geoknn.areal.pycnophylactic import PycnophylacticSurface
 from geoknn.areal.shrinkage import are_rare_events, shrunk, shrunk_events
 from geoknn.areal.support import spread_over
 from geoknn.areal.zones import People, ZoneReader
-from geoknn.arrays import Floats, Integers, ratio, sums_by
-from geoknn.columns import as_list, has_column
+from geoknn.arrays import Flags, Floats, Integers, ratio, sums_by
+from geoknn.columns import has_column
 from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.geometry.places import Places, points_inside
 from geoknn.neighbors.polygons import edges_of
 from geoknn.neighbors.positions import Positions
+from geoknn.saving.records import Record, Recorded, require
 from geoknn.validation import refuse_rows
 
 STATUSES = ("inside", "filled", "outside", "too_far", "no_place")
@@ -64,7 +65,7 @@ class ZoneValues(NamedTuple):
 ZoneDeviations = Callable[[People, Floats], Floats]
 
 
-class Figures(ABC):
+class Figures(Recorded, ABC):
     """The areas' figures, and the `surfaces` that the model then fits to their `targets`.
 
     Attributes
@@ -72,10 +73,8 @@ class Figures(ABC):
     raw : (areas, V), the values as published, and pooled where points share a spot.
     targets : (areas, V), the means for the surfaces to keep; NaN if an area has none.
     choropleth : (areas, V), the published values in the surfaces' `unit`.
-    observed : (areas, V), whether the places in an area rest on a figure of its own.
     standard_errors : (areas, V), of the `targets`.
-    events_per_unit : (areas,), if the values are counts per `multiplier` people: the count that a
-        value of 1 stands for. `are_events` (V,) says which of those counts are small.
+    are_events : (V,), which figures are rates of small counts.
     weights : (areas,), how hard each area pulls.
     support : the places over which means are kept: the addresses, or else points in each area.
     """
@@ -85,6 +84,19 @@ class Figures(ABC):
     targets: Floats
     choropleth: Floats
     unit = ""
+
+    STORED: ClassVar = {
+        "raw": "raw",
+        "kept": "targets",
+        "choropleth": "choropleth",
+        "unit": "unit",
+        "standard_errors": "standard_errors",
+        "population": "population",
+        "weight": "weights",
+        "multiplier": "multiplier",
+        "are_rare_events": "are_events",
+        "fill": "fill",
+    }
 
     def __init__(
         self,
@@ -97,25 +109,43 @@ class Figures(ABC):
         standard_errors: Floats,
         multiplier: float | None,
     ) -> None:
-        self.areas = areas
-        self.addresses = addresses
+        self._attach(areas, addresses)
         self.population = population
         self.fill = fill
-        self.size = len(areas.placed)
-        self.support = addresses.support if addresses else areas.points
         self.weights = np.ones(self.size) if population is None else population
         self.standard_errors = self._pooled(standard_errors.T, self.weights)
         self.multiplier = multiplier
-        self.events_per_unit = None if multiplier is None else self.weights / multiplier
         self.are_events = np.zeros(len(values), dtype=bool)
         self._prepare(values, shrink)
-        self.observed = np.isfinite(self._pooled(self.targets.T, self.weights))
-        self._statuses = np.where(self.observed, INSIDE, FILLED).astype(np.int8)
+
+    def rebuild(self, record: Record, areas: Areas, addresses: Addresses | None) -> None:
+        self._attach(areas, addresses)
+        require(len(self.raw) == len(self.targets) == self.size, "the figures and the areas")
+
+    def _attach(self, areas: Areas, addresses: Addresses | None) -> None:
+        self.areas = areas
+        self.addresses = addresses
+        self.size = len(areas.placed)
+        self.support = addresses.support if addresses else areas.points
 
     @property
-    def attributes(self) -> list[Any]:
-        """The attributes that some figure's surface uses."""
-        return as_list([name for surface in self.surfaces for name in surface.attributes])
+    def events_per_unit(self) -> Floats | None:
+        """For counts per `multiplier` people: the count that a value of 1 is in each area."""
+        return None if self.multiplier is None else self.weights / self.multiplier
+
+    @cached_property
+    def observed(self) -> Flags:
+        """(areas, V): whether the places in an area rest on a figure of its own."""
+        return np.isfinite(self._pooled(self.targets.T, self.weights))
+
+    @cached_property
+    def _statuses(self) -> np.ndarray:
+        return np.where(self.observed, INSIDE, FILLED).astype(np.int8)
+
+    @cached_property
+    def attributes(self) -> dict[Any, str]:
+        """The attributes that some figure's surface uses, with their types in files."""
+        return dict(each for surface in self.surfaces for each in surface.attribute_types.items())
 
     @cached_property
     def extents(self) -> Floats:
@@ -199,7 +229,7 @@ class Figures(ABC):
         area = np.full(parts.zones, -1)
         largest_last = np.argsort(parts.weighted(self._surfaces).amount, kind="stable")
         area[parts.zone[largest_last]] = parts.item[largest_last]
-        status = np.where(parts.sums(self.observed[parts.item] * 1.0) > 0, INSIDE, FILLED)
+        status = np.where(parts.sums(self.observed[parts.item].astype(float)) > 0, INSIDE, FILLED)
         if len(rows := np.flatnonzero(area < 0)):
             centres = self.surface_at(Positions(*points_inside(zones.shapes[rows])))
             area[rows], status[rows] = centres.area, centres.status

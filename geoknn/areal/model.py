@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
 from geoknn.areal.addresses import Addresses, columns_of
-from geoknn.areal.areas import Areas, PointAreas, PolygonAreas
+from geoknn.areal.areas import Areas, PointAreas, PolygonAreas, areas_from
 from geoknn.areal.bounds import (
     BoundsOption,
     bounds_for,
@@ -47,7 +49,7 @@ from geoknn.base import (
 )
 from geoknn.columns import as_list, has_column
 from geoknn.errors import GeoKNNError, Option, notify, sample_of, withheld_notices
-from geoknn.geometry.crs import suggesting_crs
+from geoknn.geometry.crs import WGS84, suggesting_crs
 from geoknn.geometry.places import (
     Coordinates,
     Places,
@@ -58,8 +60,10 @@ from geoknn.geometry.places import (
 )
 from geoknn.geometry.polygons import is_polygon, repaired
 from geoknn.geometry.strays import FailedGeocodes
+from geoknn.io.frames import taking_frames
 from geoknn.io.rasters import PEOPLE, is_raster, peopled_cells
 from geoknn.neighbors.positions import Positions
+from geoknn.saving.records import Record, record_of, restore
 from geoknn.validation import (
     as_figures,
     as_numbers,
@@ -73,6 +77,14 @@ from geoknn.validation import (
 )
 
 _MOST_NEIGHBORS = 500  # more would blend several areas into one
+_STORED = {
+    "method": "method_",
+    "published": "published_",
+    "names_its_figures": "_is_table",
+    "area_columns": "_area_columns",
+    "crs_of_areas": "_crs_of_areas",
+    "neighborhood": "neighborhood_",
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -93,6 +105,8 @@ class AreaModel(SpatialModel):
     coordinates: Coordinates = "auto"
     crs: Any = None
     n_jobs: int | None = -1
+
+    _KIND = "areas"
 
     def _check_options(self) -> None:
         check_choice("kind", self.kind, ("average", "count"))
@@ -201,17 +215,8 @@ class AreaModel(SpatialModel):
             limits_of(y, self.bounds, c)
             for y, c in zip(figures.targets.T, self._capped, strict=True)
         ]
-        radius = None if isinstance(self.neighborhood, str) else self.neighborhood
-        self._uncertainty = Uncertainty(figures, limits, radius)
-        self.neighborhood_ = self._uncertainty.radius
-        self._options_at_fit = self._options()
         self.published_ = pd.DataFrame(values)
-        self.choropleth_ = figures.choropleth
-        self.filled_ = ~figures.observed & bool(self.fill)
-        self.max_distance_ = self._areas.max_distance
-        self.attributes_ = figures.attributes
-        self.uses_density_ = [surface.uses_density for surface in figures.surfaces]
-        self.bands_ = [Band(name, figures.unit) for name in values]
+        self._finish(limits, None if isinstance(self.neighborhood, str) else self.neighborhood)
         return self
 
     @entry_point
@@ -341,6 +346,7 @@ class AreaModel(SpatialModel):
         self._check_fitted()
         return self._areas.locate(*as_degrees(lon, lat))
 
+    @taking_frames
     def score(self, X: Places, y: Any, sample_weight: Any = None) -> float:
         """Measure R², over the places that have a value and get an estimate.
 
@@ -368,6 +374,7 @@ class AreaModel(SpatialModel):
         """
         return self._score("r2_score", X, as_values(y, len(X), "y"), sample_weight)
 
+    @taking_frames
     def is_fitted_to(self, areas: Places, y: Any) -> bool:
         """Say whether it is fitted to these areas and figures, with the options that it has now.
 
@@ -391,7 +398,7 @@ class AreaModel(SpatialModel):
         >>> smoother.is_fitted_to(squares, [10, 20, 30]), smoother.is_fitted_to(squares, [1, 2, 3])
         (True, False)
         """
-        if not is_fitted(self) or self._options_at_fit != self._options():
+        if not is_fitted(self) or self._options_at_fit != repr(self._options()):
             return False
         if not np.array_equal(self.published_, as_numbers(pd.DataFrame(y), "y"), equal_nan=True):
             return False
@@ -401,13 +408,74 @@ class AreaModel(SpatialModel):
         same_centres = np.array_equal(fitted[:2], given[:2], equal_nan=True)
         return same_centres and bool(np.all(fitted.polygons == given.polygons))
 
+    def fitted_areas(self) -> gpd.GeoDataFrame:
+        """Give back the areas of the fit, as a map of a loaded model needs them.
+
+        Returns
+        -------
+        GeoDataFrame
+            Their polygons or points in WGS84, with the `area_columns`. Their figures are in
+            `published_`.
+
+        Examples
+        --------
+        >>> from geoknn import AreaSmoother, datasets
+        >>> paris = datasets.load_paris()
+        >>> len(AreaSmoother().fit(paris, paris.population_change).fitted_areas())
+        20
+        """
+        lon, lat, polygons = self.footprint()
+        shapes = shapely.points(lon, lat) if polygons is None else polygons
+        columns = self._area_columns.reset_index(drop=True).reindex(range(len(lon)))
+        return gpd.GeoDataFrame(columns, geometry=shapes, crs=WGS84)
+
     @property
     def needs_attributes(self) -> bool:
         """False, since a place that lacks them takes them from the support or its area."""
         return False
 
-    def _options(self) -> str:
-        return repr([getattr(self, field.name) for field in fields(AreaModel)])
+    def _finish(self, limits: list[tuple[float, float]], radius: float | None) -> None:
+        """Set what follows from the fitted figures, whether they were made or loaded."""
+        figures = self._figures
+        self._uncertainty = Uncertainty(figures, limits, radius)
+        self.neighborhood_ = self._uncertainty.radius
+        self._options_at_fit = repr(self._options())
+        self.choropleth_ = figures.choropleth
+        self.filled_ = ~figures.observed & bool(figures.fill)
+        self.max_distance_ = self._areas.max_distance
+        self.attributes_ = list(figures.attributes)
+        self.attribute_types_ = figures.attributes
+        self.uses_density_ = [surface.uses_density for surface in figures.surfaces]
+        self.bands_ = [Band(name, figures.unit) for name in self.published_]
+
+    def _record(self) -> Record:
+        figures = self._figures
+        first = figures.surfaces[0]
+        is_areal = isinstance(first, PycnophylacticSurface)
+        # The centroid method has its own copy of the attributes, as each area's typical ones.
+        needed = self.attributes_ if is_areal else []
+        return record_of(self, _STORED) | {
+            "areas": self._areas.record(),
+            "support": figures.addresses and figures.addresses.record_with(needed),
+            "figures": figures.record() | {"are_counts": isinstance(figures, Counts)},
+            "limits": self._uncertainty.limits,
+            "nodes": first.nodes_record() if isinstance(first, PycnophylacticSurface) else None,
+            "surfaces": figures.surfaces,
+        }
+
+    def _restore(self, record: Record) -> None:
+        restore(self, _STORED, record)
+        self._auto_as_fallback = True
+        self._areas = areas = areas_from(record["areas"])
+        addresses = record["support"] and Addresses.from_record(record["support"], areas)
+        kind = Counts if record["figures"]["are_counts"] else Averages
+        self._figures = figures = kind.from_record(record["figures"], areas, addresses)
+        surfaces, nodes = record["surfaces"], record["nodes"]
+        if nodes is None:
+            figures.surfaces = [*map(CentroidSurface.from_record, surfaces)]
+        else:
+            figures.surfaces = [*PycnophylacticSurface.all_from(surfaces, nodes, addresses)]
+        self._finish(record["limits"], self.neighborhood_)
 
     def _surface(self, lon: Floats, lat: Floats) -> Floats:
         return self._figures.surface_at(Positions(lon, lat)).estimate

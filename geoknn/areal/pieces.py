@@ -1,6 +1,7 @@
 """A support of polygons or cells, cut at the areas' borders, with people spread over each."""
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import shapely
@@ -12,6 +13,7 @@ from geoknn.areal.support import Support, spread_over
 from geoknn.arrays import Floats, Integers, sums_by
 from geoknn.geometry.polygons import only_polygons
 from geoknn.neighbors.polygons import PolygonIndex, square_metres
+from geoknn.saving.records import Record, Recorded
 
 _COUNTS = np.array([1, 3, 8, 21, 55, 144])  # points in a piece: Fibonacci numbers
 _POINTS_PER_AREA = 144
@@ -20,15 +22,18 @@ _MOST_POINTS = 1_200_000  # in all, unless the pieces are more
 _ROUNDING = 1e-6  # of a polygon's surface
 
 
-class Pieces:
+class Pieces(Recorded):
     """The parts of some valid WGS84 polygons, with these `weights`, that lie in each area.
 
     Attributes
     ----------
     polygons : the pieces.
     row, area, weight : (pieces,), the polygon that each is from, its area, and its share of weight.
+    whole_weight : (pieces,), the weight of the polygon that it is from.
     extent : (pieces,), its share of the surface that all its area's pieces have.
     """
+
+    STORED: ClassVar = {"area": "area", "weight": "weight", "weight_of_whole": "whole_weight"}
 
     def __init__(self, areas: Areas, shapes: np.ndarray, weights: Floats) -> None:
         if isinstance(areas, PolygonAreas):
@@ -37,8 +42,18 @@ class Pieces:
             self.row = np.flatnonzero(~shapely.is_empty(shapes))
             shapes = shapes[self.row]
             self.area, share = np.zeros_like(self.row), np.ones(len(shapes))
+        self.whole_weight = weights[self.row]
+        self.weight = self.whole_weight * share
+        self._measure(shapes, areas)
+
+    def record(self) -> Record:
+        return super().record() | {"polygons": self.polygons.shapes}
+
+    def rebuild(self, record: Record, areas: Areas) -> None:
+        self._measure(record["polygons"], areas)
+
+    def _measure(self, shapes: np.ndarray, areas: Areas) -> None:
         self.polygons = Polygons(shapes)
-        self.weight = weights[self.row] * share
         metres = square_metres(self.polygons.banded.edges).clip(1e-12)
         self.extent = metres / sums_by(self.area, metres)[self.area]
         self._area_count = len(areas.placed)

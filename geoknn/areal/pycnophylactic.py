@@ -6,7 +6,8 @@ On the scale that suits the figures, the *linear predictor* at a place is
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -19,13 +20,15 @@ from geoknn.areal.mesh import Mesh
 from geoknn.areal.offsets import solve_offsets
 from geoknn.areal.selection import FOR_A_DOUBTFUL_COVARIATE, FOR_DENSITY_ALONE, choose
 from geoknn.areal.shape import lent_values, starting_values
-from geoknn.arrays import Floats, Integers
-from geoknn.features.target import Bounds
+from geoknn.arrays import Flags, Floats, Integers
+from geoknn.features.target import Bounds, TargetScale
+from geoknn.neighbors.index import NeighborIndex, Weighting
 from geoknn.neighbors.positions import Positions
 from geoknn.neighbors.sites import RowValues
+from geoknn.saving.records import Record, Recorded, require
 
 
-class PycnophylacticSurface:
+class PycnophylacticSurface(Recorded):
     """Fitted to `values`, which are NaN for areas that are not observed.
 
     The user's `addresses`, if any, are the first rows of the mesh's support. `bounds` gives the
@@ -39,6 +42,14 @@ class PycnophylacticSurface:
 
     keeps_means = True
 
+    STORED: ClassVar = {
+        "scale": "scale",
+        "bounds": "_bounds",
+        "steps": "_steps",
+        "unexplained": "unexplained",
+        "explained_within": "explained_within",
+    }
+
     def __init__(
         self,
         mesh: Mesh,
@@ -49,11 +60,7 @@ class PycnophylacticSurface:
         bounds: Callable[[bool, bool], Bounds],
         try_density: bool,
     ) -> None:
-        self._index = mesh.index
-        self._weighting = mesh.weighting
-        self._addresses = addresses
-        self._effects: list[tuple[Covariate, Floats]] = []  # each with its features' slopes
-        self._at_addresses: dict[Any, RowValues] = {}  # each attribute's effect
+        self._attach(mesh.index, mesh.weighting, addresses)
         self.explained_within = 0.0
         numbers = None
         if addresses is not None and (addresses.table is not None or try_density):
@@ -61,11 +68,7 @@ class PycnophylacticSurface:
             if try_density:
                 numbers[DENSITY.name] = addresses.density.at(addresses.support.positions)
             self._choose_effects(mesh, values, population, addresses, numbers)
-            self._bare = addresses.support.totals(mesh.size) == 0
             numbers = numbers.reindex(range(len(mesh.support.area)))
-        names = [covariate.name for covariate, _ in self._effects]
-        self.uses_density = DENSITY.name in names
-        self.attributes = [name for name in names if name is not DENSITY.name]
         kriging = AreaKriging(mesh, np.isfinite(values), population)
         if not self._effects:
             self.scale, _, _, self._own_variance = choose(kriging.contrasts(), values)
@@ -99,11 +102,94 @@ class PycnophylacticSurface:
         self._steps += steps
         self._at_sites = mesh.index.sites.means(start + offsets[mesh.nodes.area])
 
+    @property
+    def uses_density(self) -> bool:
+        """Whether one of its covariates is how densely people live."""
+        return any(covariate.name is DENSITY.name for covariate, _ in self._effects)
+
+    @property
+    def attributes(self) -> list[Any]:
+        """The names of its other covariates."""
+        return [each.name for each, _ in self._effects if each.name is not DENSITY.name]
+
+    @property
+    def attribute_types(self) -> dict[Any, str]:
+        """The type that a file's column is to be read as, for each of those."""
+        known = self._addresses.attributes if self._addresses else {}
+        return {name: known[name].dtype for name in self.attributes}
+
+    def nodes_record(self) -> Record:
+        """What all the surfaces on one mesh share."""
+        nodes = self._index.positions
+        places = {"longitude": nodes.lon, "latitude": nodes.lat}
+        return places | {"weight": self._index.sites.weights, "neighbors": self._weighting}
+
+    def record(self) -> Record:
+        effects = [
+            each.record()
+            | {"attribute": None if each.name is DENSITY.name else each.name, "slopes": slopes}
+            for each, slopes in self._effects
+        ]
+        at_nodes = self._at_sites[self._index.sites.site_of_row, 0]
+        return super().record() | {"at_nodes": at_nodes, "effects": effects}
+
+    @classmethod
+    def all_from(
+        cls, records: list[Record], nodes: Record, addresses: Addresses | None
+    ) -> list["PycnophylacticSurface"]:
+        """The surfaces with these records, on the nodes of a `nodes_record`."""
+        index = NeighborIndex(Positions(nodes["longitude"], nodes["latitude"]), nodes["weight"])
+        weighting = Weighting(**nodes["neighbors"])
+        require(0 < weighting.k <= len(index.sites), "k and the nodes")
+        return [cls.from_record(each, index, weighting, addresses) for each in records]
+
+    def rebuild(
+        self,
+        record: Record,
+        index: NeighborIndex,
+        weighting: Weighting,
+        addresses: Addresses | None,
+    ) -> None:
+        self._attach(index, weighting, addresses)
+        self.scale = TargetScale(**record["scale"])
+        self._bounds = Bounds(**record["bounds"])
+        self._at_sites = index.sites.means(record["at_nodes"])
+        for effect in record["effects"]:
+            covariate = Covariate.from_record(effect)
+            covariate.name = DENSITY.name if effect["attribute"] is None else effect["attribute"]
+            self._effects.append((covariate, effect["slopes"]))
+
     def predict(self, places: Positions, area: Integers, table: pd.DataFrame | None) -> Floats:
         """Estimates at places in or near an `area`. What `table` lacks comes from the support."""
         if table is not None and self._addresses is not None:
             table = self._addresses.as_numbers(table[table.columns.intersection(self.attributes)])
         return self._response(self._linear_predictor(places, area, table))[0]
+
+    def _attach(
+        self, index: NeighborIndex, weighting: Weighting, addresses: Addresses | None
+    ) -> None:
+        self._index = index
+        self._weighting = weighting
+        self._addresses = addresses
+        self._effects: list[tuple[Covariate, Floats]] = []  # each with its features' slopes
+
+    @cached_property
+    def _at_addresses(self) -> dict[Any, RowValues]:
+        """Each attribute's effect at the places of the support."""
+        addresses = self._addresses
+        assert addresses is not None
+        numbers, area = addresses.as_numbers(addresses.table), addresses.support.area
+        return {
+            each.name: RowValues(each.effect(numbers[each.name].to_numpy(), area, slopes))
+            for each, slopes in self._effects
+            if each.name is not DENSITY.name  # which is read at each place
+        }
+
+    @cached_property
+    def _bare(self) -> Flags:
+        """The areas that hold none of the addresses."""
+        assert self._addresses is not None
+        return self._addresses.support.totals(len(self._steps)) == 0
 
     def _linear_predictor(
         self, places: Positions, area: Integers, numbers: pd.DataFrame | None
@@ -162,10 +248,7 @@ class PycnophylacticSurface:
         self._effects = [(covariates[i], each) for i, each in slopes.items()]
         total = np.zeros(len(support.area))
         for covariate, each in self._effects:
-            effect = covariate.effect(numbers[covariate.name].to_numpy(), support.area, each)
-            if covariate.name is not DENSITY.name:  # which is read at each place
-                self._at_addresses[covariate.name] = RowValues(effect)
-            total += effect
+            total += covariate.effect(numbers[covariate.name].to_numpy(), support.area, each)
         within = total - support.means(mesh.size, total)[support.area]
         self.explained_within = float(np.average(within**2, weights=support.weight))
 

@@ -17,6 +17,7 @@ from geoknn.errors import Column, GeoKNNError, Option, notices_once, sample_of
 from geoknn.geometry.crs import as_crs
 from geoknn.geometry.parts import with_parts_merged
 from geoknn.geometry.places import Places
+from geoknn.io.frames import taking_frames
 from geoknn.validation import (
     as_figures,
     as_values,
@@ -31,6 +32,7 @@ Names = str | Sequence[str]
 
 @taking_options_of(AreaModel)
 @notices_once()
+@taking_frames
 def smooth(
     areas: pd.DataFrame,
     value: Names,

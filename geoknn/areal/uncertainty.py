@@ -87,7 +87,7 @@ class Uncertainty:
     def __init__(
         self, figures: Figures, limits: list[tuple[float, float]], radius: float | None
     ) -> None:
-        self._limits = limits
+        self.limits = limits
         self._figures = figures
         areas = figures.areas
         if radius is not None and radius > areas.width / 2:
@@ -141,7 +141,7 @@ class Uncertainty:
         for i in range(estimates.shape[1]):
             estimate, deviation = estimates[:, i], deviations[:, i]
             arms = ndtri((1 + level) / 2) * np.array([-deviation, deviation])
-            limits = (0, np.inf) if is_count else self._limits[i]
+            limits = (0, np.inf) if is_count else self.limits[i]
             low[:, i], high[:, i] = (estimate + arms).clip(*limits)
         return np.minimum(low, estimates), np.maximum(np.minimum(high, found.ceiling), estimates)
 

@@ -17,10 +17,12 @@ from geoknn.errors import GeoKNNError
 from geoknn.features.schema import as_targets
 from geoknn.geometry.places import Places, geometries_of
 from geoknn.geometry.polygons import is_polygon, repaired
+from geoknn.io.frames import taking_frames
 from geoknn.neighbors.index import Query
 from geoknn.neighbors.polygons import PolygonIndex
 from geoknn.points.domain import TOO_FAR
 from geoknn.points.estimator import PointEstimator
+from geoknn.saving.records import Record
 
 
 class PointClassifier(ClassifierMixin, PointEstimator):
@@ -147,6 +149,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         labels = classes.take(unmasked(mask, codes, -1), allow_fill=True)
         return self._frame(X, status, labels, probability=unmasked(mask, probabilities))
 
+    @taking_frames
     def score(self, X: Places, y: Any, sample_weight: Any = None) -> float:
         """Measure the share of right labels, among the rows that have a label and get one.
 
@@ -178,6 +181,14 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         """Learn from `training_`, whose targets are now codes."""
 
     @abstractmethod
+    def _classes_record(self) -> Record:
+        """The record of what `_fit_classes` learned."""
+
+    @abstractmethod
+    def _restore_classes(self, learned: Record) -> None:
+        """In place of `_fit_classes`, take what it learned from a record."""
+
+    @abstractmethod
     def _winners(self, query: Query, with_probability: bool = True) -> tuple[Integers, Floats]:
         """Each place's likeliest code and, if it is wanted, that code's probability."""
 
@@ -188,7 +199,27 @@ class PointClassifier(ClassifierMixin, PointEstimator):
     def _as_targets(self, y: Any) -> np.ndarray:
         return as_targets(y)
 
-    def _fit(self, X: Places) -> list[Band]:
+    def _fit(self, X: Places) -> None:
+        self._code_labels()
+        self._fit_classes()
+        shapes = None if self.coordinates is None else geometries_of(X, self.crs)
+        self._polygons = None
+        if shapes is not None and is_polygon(shapes).any():
+            polygons = repaired(shapes.iloc[self.training_.rows])
+            if not shapely.is_empty(polygons).all():
+                self._polygons = LabelledPolygons(polygons, self.training_)
+
+    def _learned(self) -> Record:
+        return self._classes_record() | {"polygons": self._polygons and self._polygons.shapes}
+
+    def _restore_learned(self, learned: Record) -> None:
+        self._code_labels()
+        self._restore_classes(learned)
+        shapes = learned["polygons"]
+        self._polygons = None if shapes is None else LabelledPolygons(shapes, self.training_)
+
+    def _code_labels(self) -> None:
+        """Set `classes_`, and turn the targets of `training_` into codes."""
         codes, classes = pd.factorize(self.training_.targets, sort=True)
         if classes.dtype == object:
             classes = pd.Index(classes).infer_objects().to_numpy()
@@ -200,14 +231,15 @@ class PointClassifier(ClassifierMixin, PointEstimator):
             )
         self.classes_ = classes
         self.training_ = replace(self.training_, targets=codes)
-        self._fit_classes()
-        shapes = None if self.coordinates is None else geometries_of(X, self.crs)
-        self._polygons = None
-        if shapes is not None and is_polygon(shapes).any():
-            polygons = repaired(shapes.iloc[self.training_.rows])
-            if not shapely.is_empty(polygons).all():
-                self._polygons = LabelledPolygons(polygons, self.training_)
-        return [Band("label", labels=list(map(str, classes))), Band("probability")]
+
+    def _bands(self) -> list[Band]:
+        return [Band("label", labels=list(map(str, self.classes_))), Band("probability")]
+
+    def _shapes(self) -> np.ndarray:
+        points = super()._shapes()
+        if not self._polygons:
+            return points
+        return np.where(shapely.is_empty(self._polygons.shapes), points, self._polygons.shapes)
 
     def _covered(self) -> PolygonIndex | None:
         return self._polygons.index if self._polygons else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -69,6 +69,12 @@ class CentroidClassifier(NormalClassifier):
     """
 
     scales: str | Mapping[Any, float] = "standard"
+
+    _KIND = "labels_by_centroid"
+    _STORED: ClassVar = {
+        "squared_metres_per_unit": "_rates",
+        "squared_category_distances": "_category_distances2",
+    }
 
     def _fit_classes(self) -> None:
         training = self.training_

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geoknn.arrays import Floats
+from geoknn.arrays import Floats, Integers
 from geoknn.classification import moments
 from geoknn.classification.bandwidths import choose_bandwidths
 from geoknn.classification.generative import GenerativeClassifier
 from geoknn.classification.mixture import Mixture
 from geoknn.neighbors._kernels.likelihoods import Posteriors
 from geoknn.neighbors.positions import Positions
+from geoknn.saving.records import Record
 from geoknn.validation import check_number
 
 
@@ -70,16 +71,32 @@ class KernelDensityClassifier(GenerativeClassifier):
     _: KW_ONLY
     priors: Any = None
 
+    _KIND = "labels_by_density"
+
     def _fit_classes(self) -> None:
         given = None
         if self.bandwidth != "auto":
             given = check_number("bandwidth", self.bandwidth, "'auto' or metres", 1e-9, 1e12)
         self.priors_ = self._checked_priors(self.priors)
+        widest = self._widest_mixture(np.union1d(*moments.VaryingColumns.of(self.training_)))
+        self._keep(replace(widest, bandwidths=choose_bandwidths(widest, given)))
+
+    def _classes_record(self) -> Record:
+        bandwidths = self._mixture.bandwidths
+        return {"priors": self.priors_, "attributes_used": self._columns, "bandwidths": bandwidths}
+
+    def _restore_classes(self, learned: Record) -> None:
+        self.priors_ = learned["priors"]
+        widest = self._widest_mixture(learned["attributes_used"])
+        self._keep(replace(widest, bandwidths=learned["bandwidths"]))
+
+    def _widest_mixture(self, columns: Integers) -> Mixture:
+        """Kernels as wide as the data, over the place and the attributes in these `columns`."""
         training = self.training_
         labels, weights = training.targets, training.weights
-        self._columns = np.union1d(*moments.VaryingColumns.of(training))
-        is_coded = training.coded[self._columns]
-        points = moments.points_with(training, self._columns)
+        self._columns = columns
+        is_coded = training.coded[columns]
+        points = moments.points_with(training, columns)
         # A missing value stands at the column's mean, or is a category of its own.
         fills = np.where(is_coded, -1, moments.moments(points[:, 3:], weights)[0])
         values = np.where(np.isnan(points[:, 3:]), fills, points[:, 3:])
@@ -87,11 +104,13 @@ class KernelDensityClassifier(GenerativeClassifier):
         spreads = np.sqrt(moments.overall_variances(points, weights)[2:])
         spreads[1:][is_coded] = 1
         shares = weights / np.bincount(labels, weights)[labels]
-        widest = Mixture(rows, is_coded, labels, shares, self.priors_, spreads)
-        self._mixture = replace(widest, bandwidths=choose_bandwidths(widest, given))
-        self.bandwidth_ = float(self._mixture.bandwidths[0])
+        return Mixture(rows, is_coded, labels, shares, self.priors_, spreads)
+
+    def _keep(self, mixture: Mixture) -> None:
+        self._mixture = mixture
+        self.bandwidth_ = float(mixture.bandwidths[0])
         names = [self.attributes_[column] for column in self._columns]
-        self.attribute_bandwidths_ = pd.Series(self._mixture.bandwidths[1:], names)
+        self.attribute_bandwidths_ = pd.Series(mixture.bandwidths[1:], names)
 
     def _posteriors(self, places: Positions, *wanted: str) -> Posteriors:
         return self._mixture.posteriors(self._in_use(places), *wanted)

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from itertools import cycle
-from typing import Any
+from typing import Any, ClassVar
 
 import geopandas as gpd
 import numpy as np
@@ -79,6 +79,9 @@ class GaussianClassifier(NormalClassifier):
     covariance: str = "full"
     _: KW_ONLY
     priors: Any = None
+
+    _KIND = "labels_by_gaussian"
+    _STORED: ClassVar = {"priors": "priors_", "covariances": "covariances_"}
 
     def ellipses(self, level: float = 0.9) -> gpd.GeoSeries:
         """Outline where each label's distribution lies.

@@ -19,6 +19,7 @@ from geoknn.neighbors.index import NeighborBlock, Query
 from geoknn.neighbors.sites import RowValues, Sites
 from geoknn.points.comparables import list_neighbors
 from geoknn.points.knn import K_CHOICES, VALIDATION_ROWS, KNNEstimator, best_k
+from geoknn.saving.records import Record
 
 _ENCODING_CLASSES = 3  # each adds an axis for every categorical column, and axes slow the search
 _STEPS = 240  # of gradient descent on the scales
@@ -82,6 +83,8 @@ class GeoKNNClassifier(PointClassifier, KNNEstimator):
     ['Paris']
     """
 
+    _KIND = "labels_by_neighbors"
+
     @entry_point
     def explain(self, X: Places | None = None, *, leave_out: Any = None) -> pd.DataFrame:
         """List the voters for each place, nearest first.
@@ -131,6 +134,13 @@ class GeoKNNClassifier(PointClassifier, KNNEstimator):
             most = self.training_.fewest_others
             k = best_k(lambda k: self._brier_score(rows, k), K_CHOICES, most)
             self._keep(index, weighting._replace(k=k))
+
+    def _classes_record(self) -> Record:
+        return self._search_record()
+
+    def _restore_classes(self, learned: Record) -> None:
+        self._restore_search(learned)
+        self._labels = RowValues(self.training_.targets)
 
     def _learned_metric(self) -> Metric:
         labels = self.training_.targets

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from geoknn.classification.planes import lonlat_over
 from geoknn.neighbors._kernels.likelihoods import Gaussians, Posteriors, score_gaussians
 from geoknn.neighbors.positions import Positions
 from geoknn.parallel import in_blocks
+from geoknn.saving.records import Names, Record, Recorded, record_of, require, restore
 
 NO_PLANES = np.empty((0, 4, 3))
 
@@ -20,7 +22,7 @@ _BLOCK = 1 << 14  # places whose points stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class Normals:
+class Normals(Recorded):
     """The place and the numbers are jointly normal; each categorical column adds a cost of its own.
 
     The axes are east and north on `planes`, or Earth-centred x, y and z if there are no planes, or
@@ -33,6 +35,20 @@ class Normals:
     covariances: Floats  # (classes, axes, axes)
     priors: Floats
     category_costs: list[Floats]  # (categories, classes) for each categorical column
+
+    STORED: ClassVar = {
+        "attributes_used": "columns",
+        "planes": "planes",
+        "means": "means",
+        "covariances": "covariances",
+        "priors": "priors",
+        "category_costs": "category_costs",
+    }
+
+    def rebuild(self, record: Record) -> None:
+        columns = vars(self)["columns"] = VaryingColumns(**record["attributes_used"])
+        require(self.planes.shape in {(n, 4, 3) for n in (0, 1, len(self.priors))}, "the planes")
+        require(len(columns.coded) == len(self.category_costs), "the categories and their costs")
 
     def posteriors(self, places: Positions, *wanted: str, bare: bool = False) -> Posteriors:
         """Score the places. With `bare`, a cost is only half the squared Mahalanobis distance."""
@@ -94,6 +110,17 @@ class NormalClassifier(GenerativeClassifier):
     """What the centroid and Gaussian classifiers share."""
 
     _normals: Normals
+    _STORED: ClassVar[Names]  # what else the class learns
+
+    def _classes_record(self) -> Record:
+        centres, means = self.centres_.to_numpy(), self.means_.to_numpy()
+        described = {"centres": centres, "attribute_means": means, "normals": self._normals}
+        return described | record_of(self, self._STORED)
+
+    def _restore_classes(self, learned: Record) -> None:
+        restore(self, self._STORED, learned)
+        self._normals = Normals.from_record(learned["normals"])
+        self._name_classes(self._normals.columns, learned["centres"], learned["attribute_means"])
 
     def _posteriors(self, places: Positions, *wanted: str) -> Posteriors:
         return self._normals.posteriors(places, *wanted)
@@ -104,13 +131,16 @@ class NormalClassifier(GenerativeClassifier):
 
     def _describe_classes(self, columns: VaryingColumns, centres: Floats, numbers: Floats) -> None:
         """Set `axes_`, `centres_` and `means_`, from the classes' Earth-centred and other means."""
-        names = [self.attributes_[column] for column in columns.numbers]
         has_places = self.training_.positions.has_places
+        degrees = np.column_stack(lonlat_over(centres if has_places else centres * np.nan))
+        self._name_classes(columns, degrees, numbers)
+
+    def _name_classes(self, columns: VaryingColumns, degrees: Floats, numbers: Floats) -> None:
+        names = [self.attributes_[column] for column in columns.numbers]
         index = pd.Index(self.classes_, name="label")
-        self.axes_ = ["east", "north", *names] if has_places else names
+        self.axes_ = ["east", "north", *names] if self.training_.positions.has_places else names
         self.means_ = pd.DataFrame(numbers, index, names)
-        lon, lat = lonlat_over(centres if has_places else centres * np.nan)
-        self.centres_ = pd.DataFrame({"longitude": lon, "latitude": lat}, index)
+        self.centres_ = pd.DataFrame(degrees, index, ["longitude", "latitude"])
 
 
 def _by_pattern(missing: Flags) -> list[tuple[Flags, Integers]]:

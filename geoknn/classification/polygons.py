@@ -15,6 +15,7 @@ class LabelledPolygons:
     """The `shapes` of the training rows, which are empty for rows that are points."""
 
     def __init__(self, shapes: np.ndarray, training: TrainingSet) -> None:
+        self.shapes = shapes
         self.index = PolygonIndex(shapes)
         self._groups = training.groups
         places = training.positions

@@ -18,9 +18,19 @@ from geoknn.errors import GeoKNNError
 from geoknn.export import cluster, folders
 from geoknn.export.streaming import ColumnJob, check_job, extend
 from geoknn.geometry.polygons import polygons_of
+from geoknn.io.habits import Habits, habits_of, read_alike
 from geoknn.io.outputs import FOLDER, check_outputs
-from geoknn.io.paths import TABLE_EXTENSIONS, is_folder, parquet_files, resolved
+from geoknn.io.paths import (
+    STANDARD_STREAM,
+    TABLE_EXTENSIONS,
+    extension,
+    is_folder,
+    parquet_files,
+    resolved,
+)
+from geoknn.io.rasters import is_raster
 from geoknn.io.reading import Source
+from geoknn.saving.models import save
 
 if TYPE_CHECKING:
     from geoknn.maps.options import MapOptions
@@ -28,9 +38,12 @@ if TYPE_CHECKING:
 
 
 class Files:
-    """A command's inputs and outputs. Making one refuses what can be refused without a fit."""
+    """A command's inputs and outputs. Making one refuses what can be refused without a fit.
 
-    def __init__(self, args: Namespace, report: Report) -> None:
+    `habits` are given if the main file is a saved model: they are those of the files of its fit.
+    """
+
+    def __init__(self, args: Namespace, report: Report, habits: list[Habits] | None = None) -> None:
         self.args = args
         self.report = report
         self._sources: dict[tuple[Any, ...], Source] = {}
@@ -41,8 +54,11 @@ class Files:
         with report.step():
             self.main = self._open(args.file, None)
             self.at = self.source("at")
+            if self.at and habits:
+                self.at = read_alike(self.at, self.sample(self.at), habits)
+            self._as_typed = self.main, self.at
             if args.locate:
-                self._locate()
+                self._locate(is_main_a_table=habits is None)
             self.within = self._polygons("within")
             self.units = self._polygons("region_units")
 
@@ -112,6 +128,19 @@ class Files:
                 write_raster(model, path, within=self.within, cell_size=size, crs=crs)
             say_written(path)
 
+    def write_model(self, model: SpatialModel, holds: str, **command: Any) -> None:
+        """Save the model, if that was asked for, with how its files of places were read."""
+        if not (path := self.args.save):
+            return
+        main, at = self._as_typed
+        like_batches = [at and self.sample(at), main]
+        if self.args.command == "smooth":
+            like_batches[1] = None if is_raster(self.args.support) else self.source("support")
+        with self.report.step():
+            habits = [habits_of(each) for each in like_batches if each]
+            save(model, path, command={"reading": habits, **command})
+        say(f"wrote the model to {path}. It holds {holds}, so share it only as you would those.")
+
     def write_map(self, draw: "Callable[[], Page]") -> None:
         """Draw and save the map, and say if it holds the user's places."""
         with self.report.step():
@@ -120,14 +149,16 @@ class Files:
         holds = f" It holds {page.addresses:,} of your places; --no-points leaves them out."
         say(f"wrote {self.args.map}.{holds if page.addresses else ''}")
 
-    def _locate(self) -> None:
+    def _locate(self, is_main_a_table: bool) -> None:
         """Place the addresses of --at, and those of the main file if it has no places."""
         from geoknn.addresses.locating import locate_sources
 
         args, main, at = self.args, self.main, self.at
-        main_lacks = main.coordinates is not None and not main.locator.columns
+        main_lacks = is_main_a_table and main.coordinates is not None and not main.locator.columns
         at_lacks = at is not None and not (main_lacks and at.locator.columns)
         wanted = [each for each, lacks in ((main, main_lacks), (at, at_lacks)) if each and lacks]
+        if not wanted and not is_main_a_table:
+            raise GeoKNNError("--locate needs --at too.")
         if not wanted:
             raise GeoKNNError(f"{main.label} has its places, so --locate needs --at too.")
         register = self._open(args.locate, "locate")
@@ -184,6 +215,10 @@ class Files:
             check_raster(args.cell_size, args.raster_crs)
             kinds["raster"] = RASTER_EXTENSIONS
         outputs = [(getattr(args, name), kinds[name]) for name in used(args, *kinds)]
+        if used(args, "save"):
+            if args.save == STANDARD_STREAM or extension(args.save) in TABLE_EXTENSIONS:
+                raise GeoKNNError("--save is for the model, as in a.geoknn. For rows, use -o.")
+            outputs.append((args.save, [extension(args.save)]))
         if used(args, "index"):
             from geoknn.maps.plots import PLOT_EXTENSIONS
 

@@ -25,7 +25,7 @@ _NEEDS = (
     ("as_of", ["output", "map", "explain"]),
 )
 REGION_FLAGS = ("regions", "region_units", "min_area")
-_RESULTS = ("output", "map", "check", "explain", "raster", "regions", "plot", "index")
+_RESULTS = ("output", "map", "check", "explain", "raster", "regions", "plot", "index", "save")
 
 
 def flag(name: str) -> str:
@@ -39,7 +39,9 @@ def used(args: Namespace, *names: str) -> list[str]:
 
 
 def check_flags(args: Namespace) -> None:
-    """Refuse a flag that lacks its partner, and a command that would produce nothing."""
+    """Refuse a flag that lacks its partner or is out of range, and a command with no result."""
+    from geoknn.validation import check_count, check_limit, check_share  # too slow for --help
+
     for name, partners in _NEEDS:
         if used(args, name) and not used(args, *partners):
             raise GeoKNNError(f"{flag(name)} needs {' or '.join(map(flag, partners))} too.")
@@ -47,7 +49,13 @@ def check_flags(args: Namespace) -> None:
     if args.at and not (checks_at or used(args, "output", "map", "explain")):
         raise GeoKNNError("--at needs somewhere to go. Add -o FILE or --map FILE.")
     if not used(args, *_RESULTS):
-        raise GeoKNNError("Nothing to do. Add -o FILE, --map FILE or --check.")
+        last = "--raster FILE" if args.command == "apply" else "--check"
+        raise GeoKNNError(f"Nothing to do. Add -o FILE, --map FILE or {last}.")
+    if getattr(args, "interval", None) is not None:
+        check_share("interval", args.interval)
+    if getattr(args, "top", None) is not None:
+        check_count("top", args.top)
+    check_limit("min_area", getattr(args, "min_area", 0), "square metres, 0 or more")
 
 
 def as_flag(option: Option, role: str | None = None) -> str:

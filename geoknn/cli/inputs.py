@@ -17,6 +17,8 @@ from geoknn.io.reading import Source
 def reading_options(args: Namespace, role: str | None) -> dict[str, Any]:
     """The keywords of `Source` that were given for one file. The main file has no `role`."""
     flags = {f"{role}_{name}" if role else name: name for name in READING}
+    if (args.command, role) == ("apply", "at"):  # its main file is a model, which needs none
+        flags = {name: name for name in READING} | flags
     options = {flags[name]: value for name, value in given(args, *flags).items()}
     if options.get("coordinates", "").casefold() == "none":
         options["coordinates"] = None

@@ -8,12 +8,10 @@ from geoknn.classification.centroid import CentroidClassifier
 from geoknn.classification.density import KernelDensityClassifier
 from geoknn.classification.gaussian import GaussianClassifier
 from geoknn.classification.knn import GeoKNNClassifier
-from geoknn.cli.flags import REGION_FLAGS, flag, used
+from geoknn.cli.flags import flag
 from geoknn.cli.points import PointsCommand, keywords_of
-from geoknn.cli.report import Report, say_written
+from geoknn.cli.report import Report
 from geoknn.errors import GeoKNNError
-from geoknn.io.writing import write
-from geoknn.validation import check_limit
 
 _MODELS: dict[str, Any] = {
     "knn": GeoKNNClassifier,
@@ -29,7 +27,7 @@ def run(args: Namespace, report: Report) -> None:
     """Fit the classifier, and write what was asked for."""
     keywords = keywords_of(args)
     _check_flags(args, keywords)
-    command = PointsCommand(args, report, ["probability"])
+    command = PointsCommand(args, report)
     if isinstance(priors := keywords.get("priors"), dict):  # its keys were typed as text
         by_text = {str(label): label for label in command.y.dropna().unique()}
         keywords["priors"] = {by_text.get(text, text): share for text, share in priors.items()}
@@ -38,12 +36,7 @@ def run(args: Namespace, report: Report) -> None:
     models = {name: make(**shared) for name, make in _MODELS.items()}
     model = models[args.model].set_params(**keywords)
     command.fit(model)
-    command.write_estimates(model)
-    drawn = _regions(args, command, model) if used(args, *REGION_FLAGS) else None
-    if args.map:
-        from geoknn.maps.region import region_map
-
-        command.write_map(partial(region_map, regions=drawn), model)
+    command.write(model)
     if args.check or args.plot:
         if args.model != "knn":
             command.fit(models["knn"])
@@ -56,17 +49,4 @@ def _check_flags(args: Namespace, keywords: dict[str, Any]) -> None:
         raise GeoKNNError(f"{flag(foreign[0])} does not apply to --model {args.model}.")
     if args.explain and args.model != "knn":
         raise GeoKNNError("--explain lists neighbours, so it needs --model knn.")
-    check_limit("min_area", args.min_area, "square metres, 0 or more")
     model.set_params(**keywords).check_options()
-
-
-def _regions(args: Namespace, command: PointsCommand, model: Any) -> Any:
-    from geoknn.export.regions import regions
-
-    files = command.files
-    with command.report.step():
-        drawn = regions(model, files.within, units=files.units, min_area=args.min_area)
-        if args.regions:
-            write(drawn, args.regions)
-            say_written(args.regions, f"{len(drawn):,} regions")
-    return drawn

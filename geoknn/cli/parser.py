@@ -74,6 +74,7 @@ def build_parser() -> ArgumentParser:
         ("smooth", "AREAS --value COL... ", "spread figures per area to addresses", _smooth),
         ("predict", "POINTS --value COL ", "estimate a price or a measurement", _predict),
         ("label", "POINTS --label COL ", "say which region a place belongs to", _label),
+        ("apply", "MODEL --at FILE -o FILE ", "use a saved model on new places", _apply),
         ("locate", "FILE --register FILE --on A=B -o FILE ", "find typed addresses", _locate),
     ):
         prog = f"geoknn {name}"
@@ -133,10 +134,9 @@ def _smooth(parser: ArgumentParser) -> None:
         help="the radius of a point's interval",
     )
     _search(add)
-    add = _results(parser)
-    add("--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9")
-    add("--grid", type=float, metavar="METRES", help="in place of --at, cells this far apart")
-    add("--grid-shape", choices=("hexagon", "square"), metavar="WORD", help="hexagon or square")
+    add = _fit_results(parser)
+    _interval(add)
+    _grid(add)
     add_map_flags(_keywords(parser, "map"))
     _reading(parser, "table", "support")
 
@@ -147,7 +147,13 @@ def _predict(parser: ArgumentParser) -> None:
     add("--target", metavar="WORD", help="auto, identity or log")
     add("--outliers", metavar="WORD", help="auto sets typos and nominal prices aside; or keep")
     add = _point_results(parser)
-    add("--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9")
+    _interval(add)
+    _sales_results(parser, add)
+    add_map_flags(_keywords(parser, "map"))
+    _reading(parser)
+
+
+def _sales_results(parser: ArgumentParser, add: Any) -> None:
     add("--top", type=int, metavar="N", help="in --explain, list the heaviest N as for a report")
     add = parser.add_argument_group("time, with a date among the attributes").add_argument
     add("--as-of", type=iso_date, metavar="DATE", help="value every place on this day: 2025-06-30")
@@ -155,8 +161,6 @@ def _predict(parser: ArgumentParser) -> None:
         "--index", action="append", metavar="FILE", help="write a price index, as a table or a plot"
     )
     add("--period", choices=PERIODS, metavar="WORD", help="of the index: " + ", ".join(PERIODS))
-    add_map_flags(_keywords(parser, "map"))
-    _reading(parser)
 
 
 def _label(parser: ArgumentParser) -> None:
@@ -165,10 +169,21 @@ def _label(parser: ArgumentParser) -> None:
     add("--priors", type=pairs_or_word, metavar="LABEL=P,...", help="for gnb, lda, qda and kde")
     add("--bandwidth", type=number_or_word, metavar="METRES", help="for kde")
     add = _point_results(parser)
-    add("--regions", metavar="FILE", help="write each label's polygon")
-    add("--region-units", metavar="FILE", help="polygons, such as postcodes, to label whole")
-    add("--min-area", type=float, default=0, metavar="M2", help="merge smaller patches")
+    _regions(add)
     add_map_flags(_keywords(parser, "map"), of_numbers=False)
+    _reading(parser, "region-units")
+
+
+def _apply(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="MODEL", help="a file from --save, or from a model's save")
+    add = _results(parser)
+    _threads(partial(add, default=SUPPRESS))
+    _interval(add)
+    _explain(add)
+    _sales_results(parser, add)
+    _grid(parser.add_argument_group("for a model of areas").add_argument)
+    _regions(parser.add_argument_group("for a model of labels").add_argument)
+    add_map_flags(_keywords(parser, "map"))
     _reading(parser, "region-units")
 
 
@@ -202,7 +217,30 @@ def _points(parser: ArgumentParser, target: str, about: str) -> Any:
 def _search(add: Any) -> None:
     add("-k", "--n-neighbors", type=number_or_word, metavar="K", help="or auto")
     add("--max-distance", type=number_or_word, metavar="METRES", help="estimate no farther out")
+    _threads(add)
+
+
+def _threads(add: Any) -> None:
     add("--n-jobs", type=int, metavar="N", help="threads; by default every core")
+
+
+def _interval(add: Any) -> None:
+    add("--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9")
+
+
+def _explain(add: Any) -> None:
+    add("--explain", metavar="FILE", help="write the comparables behind each estimate")
+
+
+def _grid(add: Any) -> None:
+    add("--grid", type=float, metavar="METRES", help="in place of --at, cells this far apart")
+    add("--grid-shape", choices=("hexagon", "square"), metavar="WORD", help="hexagon or square")
+
+
+def _regions(add: Any) -> None:
+    add("--regions", metavar="FILE", help="write each label's polygon")
+    add("--region-units", metavar="FILE", help="polygons, such as postcodes, to label whole")
+    add("--min-area", type=float, default=0, metavar="M2", help="merge smaller patches")
 
 
 def _results(parser: ArgumentParser) -> Any:
@@ -215,7 +253,6 @@ def _results(parser: ArgumentParser) -> Any:
     add("--locate-on", metavar="A=B,...", help="their columns and the register's, to match")
     add("--locate-words", metavar="FILE", help="more abbreviations")
     add("--scheduler", metavar="ADDRESS", help="run a folder on this Dask cluster")
-    add("--check", action="store_true", help="measure the error on this data")
     add("--map", metavar="FILE", help="write a page (.html) or a figure (.png)")
     add("--raster", metavar="FILE", help="write the surface as a GeoTIFF")
     add("--cell-size", type=number_or_word, default="auto", metavar="METRES", help="of the raster")
@@ -224,9 +261,16 @@ def _results(parser: ArgumentParser) -> Any:
     return add
 
 
-def _point_results(parser: ArgumentParser) -> Any:
+def _fit_results(parser: ArgumentParser) -> Any:
     add = _results(parser)
-    add("--explain", metavar="FILE", help="write the comparables behind each estimate")
+    add("--check", action="store_true", help="measure the error on this data")
+    add("--save", metavar="FILE", help="write the model, with your rows in it, for geoknn apply")
+    return add
+
+
+def _point_results(parser: ArgumentParser) -> Any:
+    add = _fit_results(parser)
+    _explain(add)
     add("--plot", metavar="FILE", help="draw the error for each k (.png, .svg or .pdf)")
     folds = _keywords(parser, "folds of --check")
     folds("--n-splits", type=int, metavar="N", help="how many")

@@ -1,38 +1,30 @@
 """``geoknn smooth``."""
 
 from argparse import Namespace
-from collections.abc import Callable
 from dataclasses import fields
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from geoknn.areal.model import AreaModel, RunningShares
+from geoknn.areal.model import AreaModel
 from geoknn.areal.smoothing import copied_columns, one_row_each, read_figures
+from geoknn.cli.area_results import AreaResults, check_area_flags
 from geoknn.cli.files import Files
 from geoknn.cli.parser import READING, given
-from geoknn.cli.report import Report, say, say_written
+from geoknn.cli.report import Report
 from geoknn.cli.values import names
 from geoknn.columns import find_column, has_column
 from geoknn.errors import GeoKNNError
-from geoknn.export.streaming import ColumnJob
-from geoknn.geometry.polygons import is_polygon
 from geoknn.io.joining import join_sources
 from geoknn.io.rasters import is_raster
-from geoknn.io.writing import write
-from geoknn.validation import check_share
 
 
 def run(args: Namespace, report: Report) -> None:
     """Smooth the areas' figures, and write what was asked for."""
-    if args.output and bool(args.at) == (args.grid is not None):
-        raise GeoKNNError("-o needs --at, the places to estimate, or else --grid.")
-    if args.interval is not None and not args.output:
-        raise GeoKNNError("--interval adds columns, so it needs -o too.")
+    check_area_flags(args)
     command = _SmoothCommand(args, report)
-    if args.raster or args.output or args.map:
-        command.write_estimates()
+    if args.raster or args.output or args.map or args.save:
+        command.fit_and_write()
     if args.check:
         command.check()
 
@@ -45,49 +37,34 @@ class _SmoothCommand:
         self.options = given(args, *({each.name for each in fields(AreaModel)} - READING.keys()))
         self.model = AreaModel(**self.options)
         self.model.check_options()
-        if args.interval is not None:
-            check_share("interval", args.interval)
         self.args = args
         self.report = report
         self.files = Files(args, report)
         with report.step():
             self.areas, self.names = self._read_areas()
-            support, self.at_types = self._read_support()
+            support, types = self._read_support()
             self.support = {"support": support, "support_weight": args.support_weight}
             columns = self.names, args.population, args.per
             more = self.model.kind, args.multiplier, args.margin
             self.values, self.inputs = read_figures(self.areas, *columns, *more)
-            self.cells = None if args.grid is None else self._grid()
-            self._check_columns()
+            self.results = AreaResults(self.files, self.areas, self.values, types)
+            taken = self.files.sample(self.files.at).columns if self.files.at else ()
+            with self.files.main.explained():
+                self.copied = copied_columns(self.areas, args.area_columns, taken)
 
-    def write_estimates(self) -> None:
-        """Fit, then write the raster, the rows and the map."""
-        args, files = self.args, self.files
+    def fit_and_write(self) -> None:
+        """Fit, and write all that was asked for but the check."""
+        args = self.args
         with self.report.step():
             inputs = self.inputs | self.support
             self.model.fit(self.areas, self.values, **inputs, area_columns=self.copied)
-        if args.interval and files.at:
-            radius = self.model.neighborhood_
-            say(f"a point's interval is for the mean within {radius:,.0f} m, not for one home.")
-        files.write_raster(self.model)
-        if files.at and args.output:
-            estimates = [f"{name}_estimate" for name in self.values]
-            job = ColumnJob(self._predictor(), self.at_types, estimates=estimates)
-            files.write_results(files.at, job)
-        if self.cells is not None:
-            with self.report.step():
-                write(
-                    self.cells.join(self.model.predict_frame(self.cells, args.interval)),
-                    args.output,
-                )
-            say_written(args.output, f"{len(self.cells):,} cells")
-        if args.map:
-            from geoknn.maps.compare import area_map
-
-            drawn = self.model, self.areas, list(self.values)
-            are_ratios = bool(args.per) and args.multiplier == 1
-            draw = partial(area_map, *drawn, options=files.map_options, are_ratios=are_ratios)
-            files.write_map(lambda: draw(self._places()))
+        are_ratios = bool(args.per) and args.multiplier == 1
+        are_published = not args.per and args.multiplier == 1
+        holds = "your areas and the places of --support" if args.support else "your areas"
+        self.files.write_model(
+            self.model, holds, are_ratios=are_ratios, are_published=are_published
+        )
+        self.results.write(self.model, are_ratios)
 
     def check(self) -> None:
         """Print each method's error on merged areas, and the verdict."""
@@ -97,30 +74,10 @@ class _SmoothCommand:
             settings = (
                 given(self.args, "population", "per", "multiplier") | self.support | self.options
             )
-            table = check_smoothing(self.areas, self.names, self._places(), **settings)
+            table = check_smoothing(self.areas, self.names, self.results.places(), **settings)
         title = "Neighbouring areas merged, then smoothed back (gaps: how well means are kept)"
         self.report.table(title, table.dropna(axis=1, how="all"))
         self.report.show(table.attrs["verdict"])
-
-    def _predictor(self) -> Callable[[pd.DataFrame], pd.DataFrame]:
-        """`predict_frame`; for shares of a count, with an eye on the sum of all the batches."""
-        if self.model.kind != "count":
-            return partial(self.model.predict_frame, interval=self.args.interval)
-        return RunningShares(self.model, self.args.interval)
-
-    def _grid(self) -> pd.DataFrame:
-        from geoknn.export.cells import grid
-
-        if self.files.within is None and not is_polygon(self.areas.geometry).any():
-            raise GeoKNNError(
-                "The areas are points, so --grid needs an outline. Add --within FILE."
-            )
-        within = self.areas if self.files.within is None else self.files.within
-        return grid(within, self.args.grid, self.args.grid_shape or "hexagon")
-
-    def _places(self) -> pd.DataFrame | None:
-        at = None if self.files.at_is_folder else self.files.at
-        return self.files.mapped_places(at, self.at_types) if at else None
 
     def _read_areas(self) -> tuple[pd.DataFrame, list[str]]:
         """The areas with their figures, and the names of the values."""
@@ -144,23 +101,18 @@ class _SmoothCommand:
         return one_row_each(areas, [*values, *people]), values
 
     def _read_support(self) -> tuple[pd.DataFrame | str | None, dict[Any, Any]]:
-        """The support, and the columns to read at each place to estimate, with their types."""
+        """The support, and the columns that a place to estimate may bring, with their types."""
         if is_raster(self.args.support):
             return self.args.support, {}
         support = self.files.source("support")
-        at = self.files.at
-        weight = self.args.support_weight
         types = {name: self._attribute_type(name) for name in self.args.attributes}
-        own = {name: dtype for name, dtype in types.items() if support and support.has(name)}
-        types = {
-            name: dtype for name, dtype in types.items() if at and self.files.sample(at).has(name)
-        }
         if support is None:
             return None, types
-        weights = {weight: "float64"} if weight else {}
-        if weight and self.model.kind == "count" and at and self.files.sample(at).has(weight):
-            types |= weights
-        return support.places(own | weights), types
+        own = {name: dtype for name, dtype in types.items() if support.has(name)}
+        weights = {self.args.support_weight: "float64"} if self.args.support_weight else {}
+        return support.places(own | weights), types | (
+            weights if self.model.kind == "count" else {}
+        )
 
     def _attribute_type(self, name: str) -> Any:
         """An attribute's type in the support, or for the centroid method in the areas."""
@@ -173,17 +125,3 @@ class _SmoothCommand:
                 "from all of them, so add --support FILE."
             )
         return support.column(name).dtype
-
-    def _check_columns(self) -> None:
-        args, files = self.args, self.files
-        parts = ["raw", "estimate", "status", *(("low", "high") if args.interval else ())]
-        new = [f"{name}_{part}" for name in self.values for part in parts]
-        if files.at:
-            files.check_results(files.at, new, self.at_types)
-        taken = files.sample(files.at).columns if files.at else ()
-        with files.main.explained():
-            self.copied = copied_columns(self.areas, args.area_columns, taken)
-            for name in getattr(args, "area_name", ()):
-                find_column(self.areas.columns, name)
-        if args.map:
-            files.map_options.units_of(self.values.shape[1])

@@ -11,6 +11,7 @@ from geoknn.errors import GeoKNNError
 from geoknn.geometry.crs import WGS84
 from geoknn.geometry.grids import grid_crs
 from geoknn.geometry.polygons import polygons_of
+from geoknn.io.frames import taking_frames
 from geoknn.validation import check_choice, check_number
 
 MOST_CELLS = 5_000_000  # about 3 GB as polygons
@@ -23,6 +24,7 @@ _CORNERS = {
 _ROW_HEIGHTS = {"hexagon": 3**0.5 / 2, "square": 1.0}
 
 
+@taking_frames
 def grid(within: Any, cell_size: float, shape: str = "hexagon") -> gpd.GeoDataFrame:
     """Cover some polygons with equal cells, to pass to `smooth` as `at`.
 

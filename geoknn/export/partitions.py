@@ -41,7 +41,9 @@ def predict_partitions(estimator: Any, dask_frame: Any) -> Any:
     """
     dask = import_extra("dask", "dask")
     check_is_fitted(estimator)
-    empty = pd.Series(name="estimate", dtype=object if is_classifier(estimator) else np.float64)
+    # A nullable type, so that it is the same in a partition where some place gets no label.
+    found = pd.Series(estimator.classes_).convert_dtypes() if is_classifier(estimator) else None
+    empty = pd.Series(name="estimate", dtype=np.float64 if found is None else found.dtype)
     predictor = dask.delayed(_Predictor(estimator, empty), name=f"model-{uuid4().hex}")
     return dask_frame.map_partitions(_predict, predictor, meta=(empty.name, empty.dtype))
 

@@ -16,6 +16,7 @@ from geoknn.errors import GeoKNNError, Option, import_extra
 from geoknn.geometry.crs import WGS84, as_crs
 from geoknn.geometry.grids import Grid, grid_crs
 from geoknn.geometry.polygons import polygons_of
+from geoknn.io.frames import taking_frames
 from geoknn.io.outputs import check_outputs, replacing
 from geoknn.validation import check_number
 
@@ -35,6 +36,7 @@ def check_raster(cell_size: float | Literal["auto"], crs: Any) -> None:
         raise GeoKNNError(f"Cells are square metres, so their CRS must be projected, not {crs!r}.")
 
 
+@taking_frames
 def write_raster(
     estimator: SpatialModel,
     path: str | Path,

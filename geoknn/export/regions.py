@@ -16,6 +16,7 @@ from geoknn.export.sieve import sieve
 from geoknn.geometry.antimeridian import east_of, wrap, wrapped
 from geoknn.geometry.crs import WGS84
 from geoknn.geometry.polygons import hull, polygons_of
+from geoknn.io.frames import taking_frames
 from geoknn.validation import check_limit
 
 _EQUAL_AREA = "+proj=cea +datum=WGS84 +over"
@@ -24,6 +25,7 @@ _VOTERS = 1 << 14  # random places over an outline: enough to measure that share
 
 
 @notices_once()
+@taking_frames
 def regions(
     classifier: Any,
     within: Any = None,

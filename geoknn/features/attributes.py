@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from geoknn.arrays import Floats
 from geoknn.columns import find_column, folded
 from geoknn.errors import Column, GeoKNNError, Option, notify
+from geoknn.saving.records import Record, Recorded
 from geoknn.validation import as_numbers, as_values, check_choice, refuse_rows
 
 Categories: TypeAlias = str | Mapping[Any, str | Sequence[Any] | Mapping[Any, float]] | None
@@ -26,7 +27,7 @@ _FEWEST_NUMBERED = 20  # fewer whole numbers may all differ by chance
 
 
 @dataclass(frozen=True)
-class Attribute:
+class Attribute(Recorded):
     """How to read one column.
 
     `kind` is "number", "date" (read as days), "ordered" (each category stands for one of
@@ -39,6 +40,24 @@ class Attribute:
     numbers: Floats | None = None
     dates_the_sale: bool = False
     since: Hashable | None = None  # the sale's date, if this one follows it and is read as a lag
+    dtype: str = "float64"  # what a file's cells are to be read as
+
+    STORED: ClassVar = {
+        "name": "name",
+        "kind": "kind",
+        "category_values": "numbers",
+        "dates_the_sale": "dates_the_sale",
+        "days_since": "since",
+        "type": "dtype",
+    }
+
+    def record(self) -> Record:
+        categories = None if self.categories is None else self.categories.tolist()
+        return super().record() | {"categories": categories}
+
+    def rebuild(self, record: Record) -> None:
+        listed = record["categories"]
+        vars(self)["categories"] = None if listed is None else as_text(listed)
 
     @property
     def is_coded(self) -> bool:
@@ -144,7 +163,19 @@ def infer_attributes(table: pd.DataFrame, categories: Categories = None) -> list
     check_choice("categories", default, ("learn", "unordered"))
     given = categories.items() if isinstance(categories, Mapping) else ()
     chosen = {find_column(table.columns, name): choice for name, choice in given}
-    return [_infer(name, table[name], chosen.get(name), default) for name in table.columns]
+    found = [_infer(name, table[name], chosen.get(name), default) for name in table.columns]
+    return [replace(each, dtype=_type_in_files(each, table[each.name])) for each in found]
+
+
+def _type_in_files(attribute: Attribute, column: pd.Series) -> str:
+    """Categories that are numbers are read as such, so that a cell 3.0 is the category 3."""
+    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    inferred = pd.api.types.infer_dtype(column.dtype.categories if is_categorical else column)
+    if attribute.kind == "date" or inferred in _DATED:
+        return "datetime64[s]"
+    if inferred == "boolean":
+        return "boolean"
+    return "float64" if inferred in {*_NUMERIC, "timedelta64"} else "str"
 
 
 def _infer(name: Hashable, column: pd.Series, choice: Any, default: str) -> Attribute:

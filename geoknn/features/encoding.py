@@ -1,13 +1,17 @@
 """From attributes to axes: missing values filled and flagged, and categories target-encoded."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from geoknn.arrays import Flags, Floats, Integers
+from geoknn.features.attributes import Attribute
 from geoknn.features.training import FOLDS, TrainingSet
 from geoknn.neighbors._kernels.tree import neighborhoods
+from geoknn.saving.records import Record, Recorded
 
 ALL_FOLDS = -1
 """In place of a fold: the encoding that was learned from every row."""
@@ -18,7 +22,7 @@ _MOST_BINS = 64
 _PRIOR_ROWS = 2.0  # each effect is shrunk as if this many more rows showed none
 
 
-class Encoding:
+class Encoding(Recorded):
     """Turns attribute values into axes with nothing missing.
 
     Each attribute has an axis of its own: its number, or its category's code. With `targets`
@@ -31,6 +35,17 @@ class Encoding:
     owners : (axes,), the attribute that each axis comes from.
     coded, dated : (axes,), which axes hold codes, and which hold days.
     """
+
+    STORED: ClassVar = {
+        "fills": "fills",
+        "flagged_attributes": "flagged",
+        "encoded_attributes": "learned",
+        "range": "_range",
+        "category_effects_by_fold": "effects",
+        "attribute_of_axis": "owners",
+        "is_coded_axis": "coded",
+        "is_dated_axis": "dated",
+    }
 
     def __init__(
         self, training: TrainingSet, targets: Floats | None = None, folds: Integers | None = None
@@ -61,6 +76,9 @@ class Encoding:
             if each.kind == "date" and each.since is None
         ]
         self.dated = np.isin(np.arange(len(self.owners)), dates)
+
+    def rebuild(self, record: Record, attributes: list[Attribute]) -> None:
+        self.attributes = attributes
 
     def axes(self, values: Floats, fold: int = ALL_FOLDS) -> Floats:
         """The (n, axes) array for attribute values, with the effects learned without `fold`."""

@@ -63,7 +63,7 @@ def with_repeats_grouped(training: TrainingSet, are_labels: bool) -> TrainingSet
         [repeat, rows + site],
         2 * rows + np.arange(rows),
     )
-    return replace(training, groups=_joined(training.groups, sales))
+    return replace(training, groups=joined(training.groups, sales))
 
 
 def counted_once(training: TrainingSet) -> TrainingSet:
@@ -137,7 +137,7 @@ def _chance_of_repeat(place: Integers, value: Integers, repeat: Integers) -> np.
     return np.where(elsewhere > 0, here * equal / np.maximum(elsewhere, 1), 1.0)
 
 
-def _joined(one: Integers, other: Integers) -> Integers:
+def joined(one: Integers, other: Integers) -> Integers:
     """Groups in which rows are together if they are so in either, directly or through others."""
     other = other + one.max() + 1
     links = coo_array((np.ones(len(one), dtype=bool), (one, other)), (other.max() + 1,) * 2)

@@ -1,7 +1,7 @@
 """Which columns of X are the place and which are attributes, remembered from the fit."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -30,6 +30,7 @@ from geoknn.geometry.places import (
 )
 from geoknn.geometry.strays import FailedGeocodes
 from geoknn.neighbors.positions import Positions
+from geoknn.saving.records import Record, Recorded
 
 Table: TypeAlias = pd.DataFrame | np.ndarray
 
@@ -68,8 +69,10 @@ def as_targets(y: Any) -> np.ndarray:
         raise GeoKNNError(str(error)) from None
 
 
-class Schema:
+class Schema(Recorded):
     """Reads any form of X into positions. `owner` is the estimator's name, for messages."""
+
+    STORED: ClassVar = {"are_named": "was_named", "count": "width", "crs": "_fitted_crs"}
 
     def __init__(
         self,
@@ -95,6 +98,19 @@ class Schema:
         if coordinates is None and not self.names:
             message = "With {}, X needs at least one attribute column."
             raise GeoKNNError(message, Option("coordinates", None))
+
+    def record(self) -> Record:
+        failed = self._failures.remote_origins() if self._failures else []
+        return super().record() | {"attributes": self.attributes, "failed_geocodes": failed}
+
+    def rebuild(self, record: Record, coordinates: Coordinates, crs: Any, owner: str) -> None:
+        self.coordinates = coordinates
+        self.crs = crs
+        self.owner = owner
+        self.attributes = list(map(Attribute.from_record, record["attributes"]))
+        self.names = [each.name for each in self.attributes]
+        self.last_sale = None
+        self._failures = FailedGeocodes.at(record["failed_geocodes"])
 
     def learn_types(self, X: Table, categories: Categories) -> None:
         """Decide how each attribute is read, from the rows that the fit uses."""

@@ -1,7 +1,8 @@
 """The rows of a fit, and samples of them that do not depend on the order that they came in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from geoknn.features.attributes import Attribute
 from geoknn.features.ranges import AttributeRanges
 from geoknn.neighbors.index import Query
 from geoknn.neighbors.positions import Positions
+from geoknn.saving.records import Record, Recorded, require
 
 FOLDS = 5
 """For whatever is learned from the targets, and so must be judged on rows that it has not seen."""
@@ -20,7 +22,7 @@ _SAMPLED_PER_GROUP = 20  # more of one group's rows would teach little, and slow
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingSet:
+class TrainingSet(Recorded):
     """The rows that take part in a fit: those with a place, a target and a positive weight."""
 
     attributes: list[Attribute]
@@ -29,6 +31,35 @@ class TrainingSet:
     weights: Floats
     rows: Integers  # where they stood in X
     groups: Integers  # rows with the same number are left out together
+
+    STORED: ClassVar = {"row": "rows", "weight": "weights", "group": "groups"}
+
+    def record(self) -> Record:
+        places = self.positions
+        columns = {"longitude": places.lon, "latitude": places.lat, "attributes": places.attributes}
+        return super().record() | columns | {"target": pd.Series(self.targets)}
+
+    def rebuild(self, record: Record, attributes: list[Attribute], has_places: bool) -> None:
+        columns = record["longitude"], record["latitude"], record["attributes"]
+        targets = record["target"].to_numpy(copy=True)
+        every = (*columns, targets, self.rows, self.weights, self.groups)
+        require(len(set(map(len, every))) == 1, "the rows' columns")
+        require(columns[2].shape[1:] == (len(attributes),), "the rows and their attributes")
+        require(0 <= self.groups.min() <= self.groups.max() < 2**31, "the groups")
+        positions = Positions(*columns, has_places)
+        vars(self).update(attributes=attributes, positions=positions, targets=targets)
+
+    def record_within(self, whole: "TrainingSet") -> Record:
+        """The record of these rows as some of the `whole`'s, with the order of their samples."""
+        chosen = np.searchsorted(whole.rows, self.rows)
+        return {"position": chosen, "weight": self.weights, "sampling_order": self._shuffled}
+
+    def part(self, record: Record) -> "TrainingSet":
+        """The rows that `record_within` recorded."""
+        part = replace(self.take(record["position"]), weights=record["weight"])
+        order = vars(part)["_shuffled"] = record["sampling_order"]
+        require(len(part) == len(part.weights) == len(order), "the fitted rows' columns")
+        return part
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 
 from geoknn.arrays import Floats
-from geoknn.columns import find_column, folded, has_column
+from geoknn.columns import as_list, find_column, folded, has_column
 from geoknn.errors import Column, GeoKNNError, Option, sample_of
 from geoknn.geometry.antimeridian import unwrapped
 from geoknn.geometry.crs import as_crs, to_degrees, to_wgs84
@@ -103,9 +103,11 @@ def find_coordinates(
 
 def coordinates_in(places: Places, coordinates: Coordinates) -> Coordinates:
     """The coordinates that a fit named, unless these other places have theirs in another way."""
-    if coordinates is None or isinstance(coordinates, str) or not isinstance(places, pd.DataFrame):
+    if coordinates is None or not isinstance(places, pd.DataFrame):
         return coordinates
-    has_them = all(has_column(places, name) for name in coordinates)
+    if isinstance(coordinates, str) and coordinates == "auto":
+        return coordinates
+    has_them = all(has_column(places, name) for name in as_list(coordinates))
     return coordinates if has_them or not place_columns(places) else "auto"
 
 
@@ -123,6 +125,8 @@ def crs_of_columns(east_column: Hashable, east: Floats, crs: Any) -> Any:
 def place_columns(frame: pd.DataFrame, coordinates: Coordinates = "auto") -> list[Hashable]:
     """The columns of a table that say where its rows are, and so are not attributes."""
     shapes = [name for name, dtype in frame.dtypes.items() if dtype.name == "geometry"]
+    if isinstance(coordinates, str) and folded(coordinates) in map(folded, shapes):
+        coordinates = "auto"  # it named the column of WKT or WKB
     return [*shapes, *(find_coordinates(frame.columns, coordinates) or ())]
 
 

@@ -40,10 +40,22 @@ class FailedGeocodes:
 
     def __init__(self, lon: Floats, lat: Floats, crs: Any) -> None:
         self._lon, self._lat = lon, lat
+        self._known_remote: list[tuple[float, float]] = []
         self._origins = [(0.0, 0.0)]
         if crs is not None and as_crs(crs).is_projected:
             east, north = unproject(np.zeros(1), np.zeros(1), crs)
             self._origins.append((east[0], north[0]))
+
+    @classmethod
+    def at(cls, origins: list[tuple[float, float]]) -> "FailedGeocodes":
+        """For data whose `remote_origins` are known."""
+        self = cls(np.empty(0), np.empty(0), None)
+        self._origins = self._known_remote = origins
+        return self
+
+    def remote_origins(self) -> list[tuple[float, float]]:
+        """The places that are taken for failures."""
+        return list(filter(self._is_remote, self._origins))
 
     def removed(self, lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
         """These places, with NaN for the failed geocodes."""
@@ -55,6 +67,8 @@ class FailedGeocodes:
         return lon, lat
 
     def _is_remote(self, origin: tuple[float, float]) -> bool:
+        if origin in self._known_remote:
+            return True
         others = ~_is_at(origin, self._lon, self._lat) & ~np.isnan(self._lon + self._lat)
         spots = np.unique(self._lon[others] + 1j * self._lat[others])
         if len(spots) < _FEWEST_OTHERS:

@@ -1,12 +1,13 @@
 """Geometry in a column of cells: as WKT, or as WKB in bytes or in hexadecimal."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import shapely
 
-from geoknn.errors import GeoKNNError
+from geoknn.errors import GeoKNNError, Option, sample_of
 
 _WKT = r"(SRID=\d+;\s*)?(MULTI)?(POINT|LINESTRING|POLYGON|GEOMETRYCOLLECTION)\s*[ZM]*\s*(\(|EMPTY)"
 # A byte order, and a type of 1 to 7 with any of the flags for Z, M and an SRID.
@@ -16,6 +17,9 @@ _WKB = (
 _START = re.compile(rf"(?i)\s*(?:{_WKT}|(?P<wkb>{_WKB}))")
 _SRID = re.compile(r"(?i)^\s*SRID=(\d+);")
 
+PROBED_ROWS = 100
+"""So many cells show what a column holds."""
+
 
 def are_shapes(cells: Iterable[object]) -> bool:
     """Whether most of some cells that are not empty hold WKT or WKB."""
@@ -24,6 +28,21 @@ def are_shapes(cells: Iterable[object]) -> bool:
     ]
     starts = [start for start in starts if start.strip()]
     return 2 * sum(bool(_START.match(start)) for start in starts) > len(starts)
+
+
+def place_column_among(samples: Mapping[Any, list[Any]], has_coordinates: Callable[[], Any]) -> Any:
+    """Of columns of WKT or WKB, with some cells of each, the one that places the rows, or None.
+
+    Beside coordinates, WKB is mostly a copy in an unknown CRS, so it gives way to them.
+    """
+    is_wkt = (isinstance(cell, str) and "(" in cell for cells in samples.values() for cell in cells)
+    if not samples or (not any(is_wkt) and has_coordinates()):
+        return None
+    first, *others = samples
+    if others:
+        message = "Any of {} could be the geometry. Name one, as in {}."
+        raise GeoKNNError(message, sample_of(samples), Option("coordinates", first))
+    return first
 
 
 def parse_shapes(cells: np.ndarray) -> tuple[np.ndarray, int | None]:

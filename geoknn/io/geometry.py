@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import geopandas as gpd
@@ -12,10 +13,10 @@ import pyarrow.compute as pc
 
 from geoknn.arrays import Flags, Floats
 from geoknn.columns import find_column, folded
-from geoknn.errors import GeoKNNError, Option, sample_of
+from geoknn.errors import GeoKNNError, Option
 from geoknn.geometry.crs import WGS84, as_crs, refuse_infinite, to_degrees
 from geoknn.geometry.places import EXAMPLE_COORDINATES, crs_of_columns, find_coordinates
-from geoknn.geometry.wellknown import are_shapes, parse_shapes
+from geoknn.geometry.wellknown import PROBED_ROWS, are_shapes, parse_shapes, place_column_among
 from geoknn.io import tables
 from geoknn.io.dialect.angles import angles_in, halves_of, latitude_is_first
 from geoknn.io.dialect.cells import MISSING, Cells, as_text, matching
@@ -26,7 +27,6 @@ _TOTAL = r"(?i)\b(totale?s?|totaux|sum|summe|gesamt|ensemble)\b"
 _ORDER = re.compile(r"(?i)(.+):\s*(lat|lon)\w*\s*,\s*(?!\2)(?:lat|lon)\w*")
 _ORDER_BY_NAME = {r"lat.*(lon|lng)|geo_?point": True, r"(lon|lng).*lat": False}
 _ANGLE_SIGNS = r"(?i)\d\s*([°ºd:]\s*\d|°?\s*[nsew]\s*$)|^\s*[nsew]\s*\d|^\s*-?\d{1,3} \d\d?[ .]"
-_PROBED_ROWS = 100
 
 
 class PlaceColumns(NamedTuple):
@@ -36,14 +36,14 @@ class PlaceColumns(NamedTuple):
     latitude_first: bool | None = None  # only for one column that holds both
 
 
-def encoded_shape_columns(head: pa.Table) -> list[str]:
-    """The columns in which most cells are WKT or WKB."""
-    head = head[:_PROBED_ROWS]
-    return [
-        name
+def encoded_shape_columns(head: pa.Table) -> dict[str, list[Any]]:
+    """The columns in which most cells are WKT or WKB, each with its first cells."""
+    samples = {
+        name: cells[:PROBED_ROWS].to_pylist()
         for name, cells in zip(head.column_names, head.columns, strict=True)
-        if (tables.is_text(cells) or "binary" in str(cells.type)) and are_shapes(cells.to_pylist())
-    ]
+        if tables.is_text(cells) or "binary" in str(cells.type)
+    }
+    return {name: cells for name, cells in samples.items() if are_shapes(cells)}
 
 
 def decoded_shapes(cells: Cells) -> gpd.GeoSeries:
@@ -86,24 +86,15 @@ def _found_columns(head: pa.Table, coordinates: Any, crs: Any) -> PlaceColumns:
         return PlaceColumns((name,))
     if coordinates is None:
         return PlaceColumns()
-    pair = find_coordinates(head.column_names, coordinates, crs) if _only_wkb(head) else None
-    if not pair and (names := encoded_shape_columns(head)):
-        if len(names) > 1:
-            message = "Any of {} could be the geometry. Name one, as in {}."
-            raise GeoKNNError(message, sample_of(names), Option("coordinates", names[0]))
-        return PlaceColumns((names[0],))
-    if pair:
+    coordinate_columns = partial(find_coordinates, head.column_names, coordinates, crs)
+    if name := place_column_among(encoded_shape_columns(head), coordinate_columns):
+        return PlaceColumns((name,))
+    if pair := coordinate_columns():
         return PlaceColumns(pair)
     pairs = list(_pair_columns(head).items())
     if len(pairs) == 1 and pairs[0][1] is not None:
         return PlaceColumns((pairs[0][0],), pairs[0][1])
     return PlaceColumns()
-
-
-def _only_wkb(head: pa.Table) -> bool:
-    """Whether no column is WKT. Beside coordinates, WKB is mostly a copy in an unknown CRS."""
-    names = (name for name in encoded_shape_columns(head) if tables.is_text(head[name]))
-    return not any(matching(head[name][:_PROBED_ROWS], r"\(").any() for name in names)
 
 
 def _pair_columns(head: pa.Table) -> dict[str, bool | None]:
@@ -113,7 +104,7 @@ def _pair_columns(head: pa.Table) -> dict[str, bool | None]:
         if not tables.is_text(head[name]):
             continue
         text = as_text(head[name]).drop_null()
-        probed = halves_of(text[:_PROBED_ROWS])
+        probed = halves_of(text[:PROBED_ROWS])
         are_pairs = np.all([matching(half, r"\.\d|°") for half in probed], axis=0)
         if 2 * are_pairs.sum() > len(are_pairs):
             named = (

@@ -17,6 +17,7 @@ from geoknn.geometry.crs import WGS84, to_wgs84
 from geoknn.geometry.places import find_coordinates, is_degrees, lonlat
 from geoknn.io import tables
 from geoknn.io.delimited import write_delimited
+from geoknn.io.frames import taking_frames
 from geoknn.io.geometry import decoded_shapes, encoded_shape_columns, points_at
 from geoknn.io.layers import write_layer
 from geoknn.io.outputs import check_outputs, replacing
@@ -28,6 +29,7 @@ LAYER_EXTENSIONS = (".geojson", ".gpkg")
 
 
 @notices_once()
+@taking_frames
 def write(frame: pd.DataFrame, path: str | Path) -> None:
     """Write a table as CSV, TSV, xlsx, Parquet, GeoJSON or GeoPackage, by the path's extension.
 

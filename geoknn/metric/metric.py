@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,13 @@ import pandas as pd
 from geoknn.arrays import Floats
 from geoknn.columns import find_column
 from geoknn.errors import GeoKNNError, Option
+from geoknn.features.attributes import Attribute
 from geoknn.features.encoding import ALL_FOLDS, Encoding
 from geoknn.features.training import TrainingSet
 from geoknn.metric.warps import Curve
 from geoknn.neighbors.index import NeighborIndex
 from geoknn.neighbors.positions import Positions
+from geoknn.saving.records import Record, Recorded
 from geoknn.validation import LARGEST, as_values
 
 SCALES = ("learn", "standard", "minmax", "none")
@@ -25,7 +27,7 @@ ONE_SPOT = 1e-3
 
 
 @dataclass(frozen=True)
-class Metric:
+class Metric(Recorded):
     """Puts attributes on axes measured in metres, beside the place."""
 
     encoding: Encoding
@@ -34,6 +36,18 @@ class Metric:
     curves: tuple[Curve, ...] = ()
     norm: str = "euclidean"
     length: float = 1.0  # for cosine, the radius of the sphere that rows are put on
+
+    STORED: ClassVar = {
+        "encoding": "encoding",
+        "metres_per_unit": "rates",
+        "origin": "origin",
+        "curves": "curves",
+        "norm": "norm",
+        "radius": "length",
+    }
+
+    def rebuild(self, record: Record, attributes: list[Attribute]) -> None:
+        vars(self)["encoding"] = Encoding.from_record(record["encoding"], attributes)
 
     @property
     def caps(self) -> Floats:

@@ -17,6 +17,7 @@ from geoknn.features.groups import as_groups, with_repeats_grouped
 from geoknn.features.schema import Schema, Table, as_table, as_targets
 from geoknn.features.training import TrainingSet
 from geoknn.geometry.places import Places
+from geoknn.io.frames import taking_frames
 from geoknn.model_selection.folds import SpatialKFold, Split
 from geoknn.model_selection.scores import percent, ratio_study, usual_scores
 from geoknn.model_selection.splits import default_splits, given_splits, random_splits
@@ -36,6 +37,7 @@ _FOLDS_INSTEAD = 20
 
 
 @notices_once()
+@taking_frames
 def evaluate(
     estimator: Any,
     X: Places,

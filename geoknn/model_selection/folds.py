@@ -12,6 +12,7 @@ from geoknn.arrays import Integers
 from geoknn.errors import GeoKNNError, Option
 from geoknn.geometry.crs import METRES_PER_DEGREE
 from geoknn.geometry.places import Coordinates, Places, lonlat
+from geoknn.io.frames import taking_frames
 from geoknn.neighbors.index import NeighborIndex
 from geoknn.neighbors.positions import Positions
 from geoknn.validation import check_number
@@ -95,6 +96,7 @@ class SpatialKFold(BaseCrossValidator):
         """
         return self.n_splits
 
+    @taking_frames
     def split(self, X: Places, y: Any = None, groups: Any = None) -> Iterator[Split]:
         """Deal the rows into folds.
 

@@ -7,6 +7,7 @@ import numpy as np
 from geoknn.arrays import Floats, Integers
 from geoknn.errors import GeoKNNError, notify
 from geoknn.geometry.places import Coordinates, Places, lonlat
+from geoknn.io.frames import taking_frames
 from geoknn.neighbors.index import NeighborBlock, NeighborIndex, Query, Weighting
 from geoknn.neighbors.positions import Positions
 from geoknn.parallel import using_threads
@@ -45,6 +46,7 @@ class GeoIndex:
     (array([[391712.7]]), array([[0]]))
     """
 
+    @taking_frames
     def __init__(
         self,
         places: Places,
@@ -65,6 +67,7 @@ class GeoIndex:
         self._rows = None if placed.all() else np.append(np.flatnonzero(placed), -1)
         self._index = NeighborIndex(positions if self._rows is None else positions.take(placed))
 
+    @taking_frames
     def query(self, places: Places, k: int = 1) -> tuple[Floats, Integers]:
         """Find each place's `k` nearest rows. Of rows equally far, the earlier comes first.
 
@@ -92,6 +95,7 @@ class GeoIndex:
             metres, rows = self._index.nearest(self._positions(places), k)
         return metres, self._as_given(rows)
 
+    @taking_frames
     def query_radius(self, places: Places, metres: float) -> tuple[list[Floats], list[Integers]]:
         """Find all the rows within a distance of each place.
 

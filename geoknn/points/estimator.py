@@ -5,14 +5,17 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags
 
 from geoknn.arrays import Floats, Integers, unmasked
 from geoknn.base import (
     Band,
+    FittedData,
     Footprint,
     SpatialModel,
     all_or_nothing,
@@ -22,16 +25,19 @@ from geoknn.base import (
 )
 from geoknn.columns import has_column
 from geoknn.errors import Column, GeoKNNError, Option, notify
-from geoknn.features.attributes import as_dates, is_running_number
+from geoknn.features.attributes import as_dates, is_running_number, show_attributes
 from geoknn.features.groups import as_groups
 from geoknn.features.schema import Schema, as_table
 from geoknn.features.training import TrainingSet
+from geoknn.geometry.crs import WGS84
 from geoknn.geometry.places import Coordinates, Places
+from geoknn.io.frames import taking_frames
 from geoknn.neighbors.index import Query
 from geoknn.neighbors.polygons import PolygonIndex
 from geoknn.neighbors.positions import Positions
 from geoknn.points.domain import NO_PLACE, NO_VALUE, OK, STATUSES, TOO_FAR, ApplicabilityDomain
 from geoknn.points.matching import RowFinder
+from geoknn.saving.records import Record
 from geoknn.validation import as_weights, check_limit, subject_of
 
 
@@ -85,18 +91,43 @@ class PointEstimator(SpatialModel, BaseEstimator):
         """
         self.check_options()
         self.training_ = given = self._take_rows(X, self._as_targets(y), sample_weight, groups)
-        self._finder = RowFinder(given, groups, is_classifier(self))
-        self.bands_ = self._fit(X)
-        ranges = self.training_.ranges
-        self._domain = ApplicabilityDomain(
-            given.positions, ranges, self.max_distance, self._covered()
-        )
-        self.date_ = None
-        if (column := ranges.sale_date) is not None:
-            self.date_ = self.attributes_[column]
-            self._schema.last_sale = as_dates(ranges.high[[column]])[0]
-        self.n_samples_fit_ = len(self.training_)
+        self._names = {"target": getattr(y, "name", None), "id": getattr(groups, "name", None)}
+        self._fit(X)
+        self._finish(given, groups)
         return self
+
+    def fitted_data(self) -> FittedData:
+        """Give back the rows of the fit, as a map of a loaded model needs them.
+
+        Returns
+        -------
+        FittedData
+            `X`, with places in WGS84 and the attributes, and the Series `y`, `sample_weight` and
+            `groups`, which is None if there were none. Rows that took no part are empty.
+
+        Examples
+        --------
+        >>> from geoknn import GeoKNNRegressor
+        >>> GeoKNNRegressor(1).fit([[2.35, 48.86], [4.84, 45.76]], [10, 5]).fitted_data().X
+                     geometry
+        0  POINT (2.35 48.86)
+        1  POINT (4.84 45.76)
+        """
+        self._check_fitted()
+        given = self._finder.fitted
+        shown = show_attributes(given.attributes, given.positions.attributes)
+        X = pd.DataFrame(dict(zip(self.attributes_, shown, strict=True)), range(len(given)))
+        if given.positions.has_places:
+            X = gpd.GeoDataFrame(X, geometry=self._shapes(), crs=WGS84)
+        y = pd.Series(given.targets, name=self._names["target"])
+        if is_classifier(self):  # a nullable type, or an empty row would make whole labels floats
+            y = y.convert_dtypes()
+        rows = range(len(self.row_status_))
+        X, y, weights = (
+            t.set_axis(given.rows).reindex(rows) for t in (X, y, pd.Series(given.weights))
+        )
+        ids = self._finder.ids_as_text()
+        return FittedData(X, y, weights, None if ids is None else ids.rename(self._names["id"]))
 
     @entry_point
     def find_rows(self, X: Places, y: Any = None, groups: Any = None) -> Integers:
@@ -136,6 +167,7 @@ class PointEstimator(SpatialModel, BaseEstimator):
         )
         return self._finder.find(positions, y, groups, is_dated)
 
+    @taking_frames
     def as_of(self, X: pd.DataFrame, date: Any) -> pd.DataFrame:
         """Move some places to one date, to estimate them all as of that day.
 
@@ -173,8 +205,20 @@ class PointEstimator(SpatialModel, BaseEstimator):
         """y, checked."""
 
     @abstractmethod
-    def _fit(self, X: Places) -> list[Band]:
-        """Learn from `training_`, which was taken from X, and say what `_predict_bands` gives."""
+    def _fit(self, X: Places) -> None:
+        """Learn from `training_`, which was taken from X."""
+
+    @abstractmethod
+    def _learned(self) -> Record:
+        """The record of what `_fit` learned."""
+
+    @abstractmethod
+    def _restore_learned(self, learned: Record) -> None:
+        """In place of `_fit`, take what it learned from a record."""
+
+    @abstractmethod
+    def _bands(self) -> list[Band]:
+        """What `_predict_bands` gives."""
 
     @abstractmethod
     def _predict_bands(self, query: Query) -> Floats:
@@ -183,6 +227,49 @@ class PointEstimator(SpatialModel, BaseEstimator):
     def _covered(self) -> PolygonIndex | None:
         """Polygons within which no place is far from the fit."""
         return None
+
+    def _finish(self, given: TrainingSet, groups: Any) -> None:
+        """Set what follows from a fit to the `given` rows, whether it was made or loaded."""
+        self._finder = RowFinder(given, groups, is_classifier(self))
+        ranges = self.training_.ranges
+        self._domain = ApplicabilityDomain(
+            given.positions, ranges, self.max_distance, self._covered()
+        )
+        self.date_ = None
+        if (column := ranges.sale_date) is not None:
+            self.date_ = self.attributes_[column]
+            self._schema.last_sale = as_dates(ranges.high[[column]])[0]
+        self.n_samples_fit_ = len(self.training_)
+        self.bands_ = self._bands()
+
+    def _shapes(self) -> np.ndarray:
+        """The geometry of each of the rows that take part."""
+        places = self._domain.fitted
+        return shapely.points(places.lon, places.lat)
+
+    def _options(self) -> dict[str, Any]:
+        # As they were at the fit, since a later `set_params` does not change its results.
+        reading = {"coordinates": self._schema.coordinates, "crs": self._schema.crs}
+        return super()._options() | reading | {"max_distance": self._domain.max_distance}
+
+    def _record(self) -> Record:
+        rows = {"status": self.row_status_, "id": self._finder.ids_as_text()}
+        return {
+            "columns": self._schema.record() | self._names,
+            "rows": self._finder.fitted.record() | rows,
+            "learned": self._learned(),
+        }
+
+    def _restore(self, record: Record) -> None:
+        columns, rows = record["columns"], record["rows"]
+        schema = Schema.from_record(columns, self.coordinates, self.crs, type(self).__name__)
+        self._keep_schema(schema)
+        self._names = {role: columns[role] for role in ("target", "id")}
+        self.row_status_ = rows["status"]
+        given = TrainingSet.from_record(rows, schema.attributes, self.coordinates is not None)
+        self.training_ = given
+        self._restore_learned(record["learned"])
+        self._finish(given, rows["id"])
 
     def _take_rows(self, X: Places, y: np.ndarray, sample_weight: Any, groups: Any) -> TrainingSet:
         """Learn the form of X, and keep the rows that have a place, a target and a weight."""
@@ -211,15 +298,19 @@ class PointEstimator(SpatialModel, BaseEstimator):
         if self.attributes is None and schema.was_named and is_one_of_several:
             _refuse_running_numbers(schema.attribute_table(table))
         schema.learn_types(table, getattr(self, "categories", None))
-        self._schema = schema
-        self.attributes_ = schema.names
-        self.n_features_in_ = schema.width
+        self._keep_schema(schema)
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = X.columns.to_numpy(dtype=object)
         positions = schema.with_attributes(places, table, fitting=True)
         columns = weights[used], np.flatnonzero(used), as_groups(groups, len(used))[used]
         return TrainingSet(schema.attributes, positions, y, *columns)
+
+    def _keep_schema(self, schema: Schema) -> None:
+        self._schema = schema
+        self.attributes_ = schema.names
+        self.attribute_types_ = {each.name: each.dtype for each in schema.attributes}
+        self.n_features_in_ = schema.width
 
     def _positions(self, X: Places | None) -> Positions:
         """X, read as the fitted rows were."""

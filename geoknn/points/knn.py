@@ -1,7 +1,7 @@
 """What the k-NN regressor and classifier share: options, the choice of k, and comparables."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +19,8 @@ from geoknn.metric.metric import NORMS, SCALES, Metric, fixed_metric
 from geoknn.neighbors.index import KERNELS, Query, Weighting
 from geoknn.points.domain import OK, SUSPECT, TOO_FAR
 from geoknn.points.estimator import PointEstimator
-from geoknn.validation import check_choice, check_count, check_number
+from geoknn.saving.records import Record, require
+from geoknn.validation import MOST_NEIGHBORS, check_choice, check_count, check_number
 
 K_CHOICES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 """Half an octave apart, since the error changes slowly with k."""
@@ -98,6 +99,23 @@ class KNNEstimator(PointEstimator):
         self._index = index
         self._weighting = weighting
         self.n_neighbors_ = weighting.k
+
+    def _search_record(self) -> Record:
+        """Which rows are searched, in which groups, and how."""
+        return {
+            "group": self._all_rows.groups,
+            "fitted_rows": self.training_.record_within(self._all_rows),
+            "metric": self._index.metric,
+            "neighbors": self._weighting,
+        }
+
+    def _restore_search(self, learned: Record) -> None:
+        self._all_rows = replace(self.training_, groups=learned["group"])
+        self.training_ = training = self._all_rows.part(learned["fitted_rows"])
+        metric = Metric.from_record(learned["metric"], training.attributes)
+        weighting = Weighting(**learned["neighbors"])
+        require(0 < weighting.k <= min(len(training), MOST_NEIGHBORS), "k and the rows")
+        self._keep(MetricIndex(training, metric), weighting)
 
     def _given_weighting(self) -> Weighting:
         """The weighting that the options ask for, with a k of 0 for "auto"."""

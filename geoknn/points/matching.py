@@ -22,14 +22,14 @@ class RowFinder:
 
     def __init__(self, fitted: TrainingSet, ids: Any, are_labels: bool) -> None:
         self.fitted = fitted
-        self._ids = None if ids is None else np.array(ids, dtype=object)
+        self.ids = None if ids is None else np.array(ids, dtype=object)
         self._are_labels = are_labels
         self._lookups: dict[tuple[bool, bool], pd.Series] = {}
 
     def find(self, positions: Positions, y: Any, ids: Any, is_dated: bool) -> Integers:
         """For each place, its row of X or -1. `is_dated` is whether they have their own dates."""
         rows = np.full(positions.size, -1)
-        if ids is not None and self._ids is not None:
+        if ids is not None and self.ids is not None:
             rows = self._with_id(positions, ids)
         spot = self._spots(positions)
         # Whether the value and the attributes must match, from the weakest sign to the surest.
@@ -48,6 +48,16 @@ class RowFinder:
                 found[pd.notna(np.asarray(y))] = -1
             rows = np.where(found < 0, rows, found)
         return np.append(self.fitted.rows, -1)[rows]
+
+    def ids_as_text(self) -> pd.Series | None:
+        """The ids of the rows of X, with None for those that took no part."""
+        if self.ids is None:
+            return None
+        return (
+            pd.Series(_as_key(self.ids), dtype=object)
+            .iloc[self.fitted.rows]
+            .reindex(range(len(self.ids)))
+        )
 
     def _with_id(self, positions: Positions, ids: Any) -> Integers:
         """A fitted row with each place's id, if it is near. Two files may both count from 1."""
@@ -80,7 +90,7 @@ class RowFinder:
 
     @cached_property
     def _rows_by_id(self) -> pd.Series:
-        ids = pd.Index(_as_key(without_placeholders(self._ids))[self.fitted.rows], dtype=object)
+        ids = pd.Index(_as_key(without_placeholders(self.ids))[self.fitted.rows], dtype=object)
         return pd.Series(np.arange(len(ids)), ids)[ids.notna() & ~ids.duplicated()]
 
 

@@ -1,10 +1,13 @@
 """Conformal scores: how large leave-one-out errors are, for rows that are like the fitted ones."""
 
+from typing import ClassVar
+
 import numpy as np
 from scipy.optimize import minimize
 
 from geoknn.arrays import Floats
 from geoknn.errors import notify
+from geoknn.saving.records import Recorded
 
 _ROWS_PER_BAND = 400  # leaves 20 in each tail of a 90% interval
 _MOST_BANDS = 10
@@ -13,13 +16,22 @@ _POWERS = (0.05, 1.5)  # above 0, so that scatter and distance always widen an i
 _LOG_SIZES = (-12, 12)  # wide enough never to bind, except where errors are exactly 0
 
 
-class Calibration:
+class Calibration(Recorded):
     """Normalised conformal scores: errors in units of their expected size, in bands by estimate.
 
     The expected size is a gamma regression: a power of the neighbours' scatter, times a power of
     their distance, times a free curve in the estimate. `predictions` holds those three columns,
     estimate first, for rows left out.
     """
+
+    STORED: ClassVar = {
+        "is_log": "_is_log",
+        "typical_scatter_and_distance": "_typical",
+        "knots": "_knots",
+        "coefficients": "_coefficients",
+        "band_middles": "_middles",
+        "scores_by_band": "_scores",
+    }
 
     def __init__(self, predictions: Floats, y: Floats, is_log: bool) -> None:
         self._is_log = is_log

@@ -10,7 +10,7 @@ the coefficients c minimise ``(r - B c)' W (r - B c) + ridge * c' K c``. The rid
 the least leave-one-out error, which is each residual over one minus its leverage.
 """
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from geoknn.neighbors.index import NeighborBlock, NeighborIndex, Query, Weightin
 from geoknn.neighbors.sites import RowValues
 from geoknn.parallel import in_blocks
 from geoknn.regression.methods import Kriging
+from geoknn.saving.records import Record, Recorded
 
 RIDGES = np.append(10.0 ** np.arange(-2.5, 4, 0.5), np.inf)  # the last is no correction at all
 JITTER = 1e-7  # added to the diagonal of K, since centres may coincide
@@ -44,13 +45,22 @@ class RidgeFit(NamedTuple):
     left_out: Floats  # with each row's own residual left out of the regression
 
 
-class ResidualKernelRidge:
+class ResidualKernelRidge(Recorded):
     """Fitted to the leave-one-out kriging `estimates` of some training `rows`, no two of a group.
 
     Attributes
     ----------
     left_out : the correction for each of those rows, from the residuals of the others alone.
     """
+
+    STORED: ClassVar = {
+        "input_range": "_range",
+        "input_means": "_mean",
+        "input_scales": "_stretch",
+        "centres": "_centres",
+        "coefficients": "_coefficients",
+        "own_parts": "_own_parts",
+    }
 
     def __init__(
         self,
@@ -61,17 +71,7 @@ class ResidualKernelRidge:
         estimates: Floats,
     ) -> None:
         training = index.training
-        encoding = index.metric.encoding
-        self._index = index
-        places = training.positions.with_attributes(None)
-        self._ground = NeighborIndex(places, training.weights, groups=training.groups)
-        self._numeric = ~encoding.coded
-        # Encoded categories have seen the targets, so a neighbour's could give away a row's own.
-        self._plain = ~training.coded[encoding.owners]
-        plain = index.positions.attributes[:, self._plain]
-        detrended = values.rows - plain @ method.trend[self._plain]
-        self._nearby = RowValues(np.column_stack([values.rows, detrended, plain]))
-
+        self._attach(index, values, method)
         inputs = self._inputs(training.leave_one_out(rows), estimates)
         emphasis = self._emphasis(method)
         self._range = inputs.min(axis=0), inputs.max(axis=0)
@@ -89,6 +89,11 @@ class ResidualKernelRidge:
         # What each row's group adds to its own correction.
         self._own_parts = training.for_groups(rows, fit.fitted - fit.left_out)
 
+    def rebuild(
+        self, record: Record, index: MetricIndex, values: RowValues, method: Kriging
+    ) -> None:
+        self._attach(index, values, method)
+
     def predict(self, query: Query, estimates: Floats) -> Floats:
         """What to add to the kriging `estimates` for a query."""
         inputs = self._standardised(self._inputs(query, estimates))
@@ -100,6 +105,20 @@ class ResidualKernelRidge:
         in_blocks(work, len(inputs))
         own_parts = 0.0 if query.exclude is None else self._own_parts[query.exclude]
         return corrections - own_parts
+
+    def _attach(self, index: MetricIndex, values: RowValues, method: Kriging) -> None:
+        """Arrange the training rows, to describe any place's surroundings."""
+        training = index.training
+        encoding = index.metric.encoding
+        self._index = index
+        places = training.positions.with_attributes(None)
+        self._ground = NeighborIndex(places, training.weights, groups=training.groups)
+        self._numeric = ~encoding.coded
+        # Encoded categories have seen the targets, so a neighbour's could give away a row's own.
+        self._plain = ~training.coded[encoding.owners]
+        plain = index.positions.attributes[:, self._plain]
+        detrended = values.rows - plain @ method.trend[self._plain]
+        self._nearby = RowValues(np.column_stack([values.rows, detrended, plain]))
 
     def _inputs(self, query: Query, estimates: Floats) -> Floats:
         """The estimate and the attributes; then the surroundings' sparseness and means."""

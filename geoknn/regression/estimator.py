@@ -15,14 +15,17 @@ from geoknn.features.groups import counted_once
 from geoknn.features.schema import as_targets
 from geoknn.features.training import TrainingSet
 from geoknn.geometry.places import Places
+from geoknn.io.frames import taking_frames
 from geoknn.neighbors.index import Query
 from geoknn.points.domain import SUSPECT, TOO_FAR
 from geoknn.points.knn import K_CHOICES, KNNEstimator
 from geoknn.regression.explanation import all_comparables, heaviest_comparables
 from geoknn.regression.intervals import Intervals
+from geoknn.regression.model import Regression
 from geoknn.regression.price_index import PERIODS, price_index
 from geoknn.regression.screening import find_suspects
 from geoknn.regression.tuning import METHODS, MOST_KRIGING_K, TARGETS, Tuner
+from geoknn.saving.records import Record
 from geoknn.validation import (
     as_values,
     check_choice,
@@ -135,6 +138,8 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
     target: str = "auto"
     outliers: str = "auto"
 
+    _KIND = "regression"
+
     def _check_options(self) -> None:
         super()._check_options()
         check_choice("method", self.method, METHODS)
@@ -198,7 +203,7 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         coverage = None if interval is None else check_share("interval", interval)
         query, status = self._query(X, leave_out)
         if coverage is None:
-            estimate = unmasked(status < TOO_FAR, self._tuner.model.predict(query))
+            estimate = unmasked(status < TOO_FAR, self._model.predict(query))
             return self._frame(X, status, estimate)
         estimate, low, high = unmasked(status < TOO_FAR, self._intervals.predict(query, coverage)).T
         return self._frame(X, status, estimate, low=low, high=high)
@@ -305,7 +310,7 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         2  correction     NaN           0.0
         """
         query, status = self._query(X, leave_out)
-        model = self._tuner.model
+        model = self._model
         if top is None:
             return self._renumbered(all_comparables(model, query), status)
         return self._renumbered(heaviest_comparables(model, query, check_count("top", top)), status)
@@ -341,8 +346,9 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         """
         self._check_fitted()
         check_choice("period", period, PERIODS)
-        return price_index(self._tuner.model, period)
+        return price_index(self._model, period)
 
+    @taking_frames
     def score(self, X: Places, y: Any, sample_weight: Any = None) -> float:
         """Measure R², over the rows that have a value and get an estimate.
 
@@ -372,7 +378,7 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         self._subject = subject_of(y, "y")
         return _as_numbers(y)
 
-    def _fit(self, X: Places) -> list[Band]:
+    def _fit(self, X: Places) -> None:
         self._group_repeats()
         borderline = self._set_suspects_aside()
         self.training_ = counted_once(self.training_)
@@ -382,18 +388,37 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
             remedy = "A log target needs positive values."
             refuse_rows(wrong, self._subject, "is not positive", remedy)
         given = self._given_weighting(), self._given_metric(), self.method, self.target
-        self._tuner = Tuner(self.training_, *given)
-        self._intervals = Intervals(self._tuner, borderline)
-        model = self._tuner.model
-        self._keep(model.index, model.method.weighting)
+        tuner = Tuner(self.training_, *given)
+        self._keep(tuner.model.index, tuner.model.method.weighting)
+        self._keep_model(tuner.model, Intervals(tuner.model, tuner.out_of_fold, borderline))
+
+    def _keep_model(self, model: Regression, intervals: Intervals) -> None:
+        self._model = model
+        self._intervals = intervals
         self.method_ = model.method.name
         self.target_ = model.scale.name
+        self.suspect_ = self.row_status_ == SUSPECT
+
+    def _finish_learning(self) -> None:
+        if self.training_.group_count > 1:
+            self._intervals.calibrate()
+
+    def _learned(self) -> Record:
+        return (
+            self._search_record() | self._model.record() | {"intervals": self._intervals.record()}
+        )
+
+    def _restore_learned(self, learned: Record) -> None:
+        self._restore_search(learned)
+        model = Regression.from_record(learned, self._index, self._weighting)
+        self._keep_model(model, Intervals.from_record(learned["intervals"], model))
+
+    def _bands(self) -> list[Band]:
         return [Band("estimate")]
 
     def _set_suspects_aside(self) -> TrainingSet | None:
         """Take the suspects out of `training_`, and give those that are borderline."""
         given = self.training_
-        self.suspect_ = np.zeros(len(self.row_status_), dtype=bool)
         is_tuned = self.n_neighbors == "auto" or self._learns_scales
         if self.outliers == "keep" or not is_tuned:
             return None
@@ -403,21 +428,20 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
             "suggest: {count}. To fit them, use {}."
         )
         notify(message, suspect.sum(), Option("outliers", "keep"))
-        self.suspect_[given.rows] = suspect
-        self.row_status_[self.suspect_] = SUSPECT
+        self.row_status_[given.rows[suspect]] = SUSPECT
         if suspect.any():
             self.training_ = given.take(np.flatnonzero(~suspect))
         return given.take(np.flatnonzero(borderline)) if borderline.any() else None
 
     def _predict_bands(self, query: Query) -> Floats:
-        return self._tuner.model.predict(query)[:, None]
+        return self._model.predict(query)[:, None]
 
     def _trial_ks(self) -> Iterable[int]:
         return [k for k in K_CHOICES if k <= 128 or self.method_ != "kriging"]  # as k³ is slow
 
     def _errors(self, rows: Integers, k: int) -> dict[str, float]:
         training = self.training_
-        model = self._tuner.model
+        model = self._model
         method = replace(model.method, weighting=self._weighting._replace(k=k))
         estimates = replace(model, method=method).predict(training.leave_one_out(rows))
         errors = np.abs(estimates - training.targets[rows])

@@ -7,6 +7,7 @@ smoother, with the penalty that has the least leave-one-out error.
 """
 
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from geoknn.arrays import Floats, Integers, sums_by
 from geoknn.features.training import TrainingSet
 from geoknn.neighbors.index import Query
 from geoknn.regression.backfitting import robust_deviation
+from geoknn.saving.records import Recorded
 
 _STEP = 14.0  # days
 _MOST_STEPS = 400  # a longer history takes longer steps
@@ -23,8 +25,15 @@ _SAMPLED_ROWS = 15_000
 _LATEST_ROWS = 5_000  # as well, since the level at the end sets every later estimate
 
 
-class MarketLevel:
+class MarketLevel(Recorded):
     """Fitted to what `predict` misses of the rows' `values`, by the date in `column`."""
+
+    STORED: ClassVar = {
+        "date_attribute": "_column",
+        "days": "_days",
+        "levels": "_levels",
+        "own_parts": "_own_parts",
+    }
 
     def __init__(
         self, training: TrainingSet, column: int, values: Floats, predict: Callable[[Query], Floats]

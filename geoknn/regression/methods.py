@@ -14,6 +14,7 @@ from geoknn.neighbors._kernels import kriging
 from geoknn.neighbors._kernels.medians import WeightedValues, weighted_medians
 from geoknn.neighbors.index import NeighborBlock, NeighborIndex, Query, Weighting
 from geoknn.neighbors.sites import RowValues, Sites
+from geoknn.saving.records import Record, require
 
 _PADDING_NOISE = 1e200  # far above the lightest row's, so that padding gets no weight
 
@@ -25,6 +26,10 @@ class Mean:
     weighting: Weighting
     name: ClassVar[str] = "mean"
     extrapolates: ClassVar[bool] = False  # whether an estimate can leave its neighbours' range
+
+    def record(self) -> Record:
+        """Its name, and its parameters besides the weighting."""
+        return {"name": self.name, **{k: v for k, v in vars(self).items() if k != "weighting"}}
 
     def terms(self, block: NeighborBlock, values: RowValues) -> tuple[Floats, Floats | float]:
         """Each entry's weight and trend."""
@@ -136,6 +141,18 @@ class Kriging(Mean):
 
     def effects(self, block: NeighborBlock, values: RowValues) -> Floats:
         return -block.offsets() * np.append(np.zeros(3), self.trend)
+
+
+def method_from(record: Record, weighting: Weighting, axes: int) -> Mean:
+    """The method that `Mean.record` recorded, for positions with so many `axes`."""
+    if record["name"] == "linear":
+        return LocalPlane(weighting, record["ridge"], record["tie"])
+    if record["name"] == "kriging":
+        covariance = kriging.Covariance(**record["covariance"])
+        arrays = covariance.scales, covariance.slopes, covariance.caps
+        require(all(each.shape == (axes,) for each in arrays), "the covariance and the axes")
+        return Kriging(weighting, covariance, record["nugget"], record["trend"])
+    return {"mean": Mean, "median": Median}[record["name"]](weighting)
 
 
 class _Padding:

@@ -1,18 +1,19 @@
 """A fitted regression: from neighbours to estimates in the user's units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from geoknn.arrays import Floats
 from geoknn.features.target import Bounds, TargetScale
 from geoknn.metric.index import MetricIndex
-from geoknn.neighbors.index import Query
+from geoknn.neighbors.index import Query, Weighting
 from geoknn.neighbors.sites import RowValues
 from geoknn.regression.correction import ResidualKernelRidge
 from geoknn.regression.extrapolation import Extrapolation
 from geoknn.regression.market import MarketLevel
-from geoknn.regression.methods import Mean
+from geoknn.regression.methods import Mean, method_from
+from geoknn.saving.records import Record
 
 _BATCH = 250_000  # places at a time, which keeps the correction's working arrays small
 _PILE_UP = 0.01  # the share of values at one end that shows a cap
@@ -31,6 +32,43 @@ class Regression:
     smearing: float = 1.0  # makes up for how far the mean of logs falls short of the mean
     market: MarketLevel | None = None
     extrapolation: Extrapolation | None = None
+
+    def record(self) -> Record:
+        """What tuning has chosen, besides the metric and k."""
+        return {
+            "target_scale": self.scale,
+            "method": self.method.record(),
+            "bounds": self.bounds,
+            "correction": self.correction,
+            "smearing": self.smearing,
+            "market": self.market,
+            "follows_trends": self.extrapolation is not None,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, index: MetricIndex, weighting: Weighting) -> "Regression":
+        """The reverse of `record`."""
+        scale = TargetScale(**record["target_scale"])
+        values = RowValues(scale.transform(index.training.targets))
+        method = method_from(record["method"], weighting, index.positions.axes)
+        correction, market = record["correction"], record["market"]
+        model = cls(
+            index,
+            scale,
+            values,
+            method,
+            Bounds(**record["bounds"]),
+            correction and ResidualKernelRidge.from_record(correction, index, values, method),
+            record["smearing"],
+            market and MarketLevel.from_record(market),
+        )
+        return model.following_trends() if record["follows_trends"] else model
+
+    def following_trends(self) -> "Regression":
+        """The same model, which also follows its attributes' trends past their fitted range."""
+        return replace(
+            self, extrapolation=Extrapolation(self.index.training, self.predict_on_scale)
+        )
 
     def predict(self, query: Query) -> Floats:
         """The estimates, with shape (n,)."""

@@ -18,7 +18,6 @@ from geoknn.neighbors.sites import RowValues
 from geoknn.points.knn import K_CHOICES, VALIDATION_ROWS, best_k
 from geoknn.regression.backfitting import robust_deviation
 from geoknn.regression.correction import ResidualKernelRidge
-from geoknn.regression.extrapolation import Extrapolation
 from geoknn.regression.market import MarketLevel
 from geoknn.regression.methods import Kriging, LocalPlane, Mean, Median
 from geoknn.regression.model import Regression, plausible_bounds
@@ -75,7 +74,7 @@ class Tuner:
         if date is not None and _has_history(training, date):
             market = MarketLevel(training, date, model.values.rows, model.predict_on_scale)
             model = replace(model, market=market)
-        return replace(model, extrapolation=Extrapolation(training, model.predict_on_scale))
+        return model.following_trends()
 
     def out_of_fold(self, rows: Integers) -> Floats | None:
         """Estimates for some rows from fits that never saw them, if leave-one-out would flatter.

@@ -46,5 +46,5 @@ def test_intervals_widen_where_neighbours_disagree_or_are_far():
     )
     assert noisy > 4 * calm
     predictions = np.array([[0, 0.3, 500], [0, 0.3, 5000]])
-    assert np.diff(np.ptp(model._intervals.calibration.interval(predictions, 0.9), axis=1)) > 0
+    assert np.diff(np.ptp(model._intervals.calibrate()[1].interval(predictions, 0.9), axis=1)) > 0
     assert hole < noisy

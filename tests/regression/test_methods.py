@@ -111,7 +111,7 @@ def test_comparables_have_the_weights_of_the_kernel_or_the_plane(method, target,
             offsets = np.c_[earth_centred(X) - earth_centred(places)[place], differences][near.row]
             adjusted = adjusted - offsets @ plane_slopes(offsets, weight, adjusted)
         combine = weighted_median if method == "median" else np.dot
-        expected = back(combine(adjusted, weight)) * fitted._tuner.model.smearing
+        expected = back(combine(adjusted, weight)) * fitted._model.smearing
         expected = max(expected, y.min() / 2)
         assert estimate == pytest.approx(expected, rel=1e-5)
         trend = back(adjusted) - value + (expected - weight @ back(adjusted))
@@ -132,7 +132,7 @@ def test_comparables_have_the_weights_and_trends_of_ordinary_kriging(target, lef
     table, (forth, back) = fitted.explain(asked), LINKS[target]
     assert not (left_out and (table.place == table.row).any())
 
-    inner, training, (query, _) = fitted._tuner.model, fitted.training_, fitted._query(asked)
+    inner, training, (query, _) = fitted._model, fitted.training_, fitted._query(asked)
     learned, metric = inner.method, inner.index.metric
     noise = learned.nugget * sample_weight.mean() / sample_weight
     for place, estimate in enumerate(fitted.predict(asked)):
@@ -152,7 +152,7 @@ def test_comparables_have_the_weights_and_trends_of_ordinary_kriging(target, lef
 
 
 def test_comparables_share_out_the_correction(model):
-    assert model._tuner.model.correction is not None
+    assert model._model.correction is not None
     for places in (sales(20, 1)[0], None):
         table = model.explain(places)
         sums = (table.weight * (table.value + table.trend)).groupby(table.place).sum()
@@ -168,7 +168,7 @@ def test_a_bargain_is_not_shown_its_own_price():
 
 def test_an_estimate_ignores_which_other_places_are_asked_for(model):
     query = model.training_.leave_one_out(model.training_.validation_rows[:50])
-    inner = model._tuner.model
+    inner = model._model
     corrections = inner.correction.predict(
         query, inner.method.predict(inner.index, inner.values, query)
     )

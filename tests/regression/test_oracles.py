@@ -88,7 +88,7 @@ def test_an_estimate_is_kriging_plus_a_kernel_ridge_on_its_left_out_residuals():
     (X, y), (asked, _) = sales(240, 0), sales(25, 1)
     weights = np.random.default_rng(2).uniform(0.5, 2, 240)
     model = GeoKNNRegressor(6, method="kriging", target="identity").fit(X, y, weights)
-    inner, rows = model._tuner.model, model.training_.validation_rows
+    inner, rows = model._model, model.training_.validation_rows
 
     def kriged(query):
         """The plain kriging estimates in y's units, and the inputs that the correction is given."""

@@ -51,7 +51,7 @@ def test_effects_are_what_the_attributes_are_really_worth(method):
 def test_wrong_weights_would_not_add_up(monkeypatch):
     model = GeoKNNRegressor(method="kriging").fit(X, Y)
     estimates = model.predict(HOMES)
-    method = type(model._tuner.model.method)
+    method = type(model._model.method)
     monkeypatch.setattr(method, "terms", lambda _, block, values: (block.weight, 0.0))
     sums = model.explain(HOMES, top=3).groupby("place").contribution.sum()
     assert (sums / estimates - 1).abs().median() > 0.002

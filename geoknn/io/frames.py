@@ -1,0 +1,128 @@
+"""The one conversion of what users pass in Python: Arrow frames, and columns of WKT or WKB."""
+
+import json
+from functools import partial, wraps
+from inspect import signature
+from typing import Any, cast
+
+import geopandas as gpd
+import pandas as pd
+import pyarrow as pa
+
+from geoknn.columns import find_column, has_column
+from geoknn.errors import notify
+from geoknn.geometry.crs import WGS84, as_crs
+from geoknn.geometry.places import find_coordinates, geometries_of
+from geoknn.geometry.wellknown import PROBED_ROWS, are_shapes, parse_shapes, place_column_among
+from geoknn.io import tables
+from geoknn.validation import Function
+
+_PLACES = {"X", "places", "at", "areas", "support", "register", "within", "units", "outline"}
+_EXTENSION = b"ARROW:extension:name"
+
+
+def taking_frames(function: Function) -> Function:
+    """Let a public function or method take any Arrow frame or column as if it were pandas'.
+
+    In the arguments that hold places, a column of WKT or WKB also becomes the geometry.
+    """
+    parameters = list(signature(function).parameters)
+    starts_with_model = parameters[0] in ("self", "estimator")
+
+    @wraps(function)
+    def run(*args: Any, **keywords: Any) -> Any:
+        model = args[0] if starts_with_model and args else None
+        coordinates = keywords.get("coordinates", getattr(model, "coordinates", "auto"))
+        read: dict[int, Any] = {}  # a stream may be read only once, yet be passed twice
+
+        def converted(name: str, value: Any) -> Any:
+            if is_arrow(value):
+                if id(value) not in read:
+                    read[id(value)] = from_arrow(value)
+                value = read[id(value)]
+            return with_shapes_read(value, coordinates) if name in _PLACES else value
+
+        given = [*map(converted, parameters, args), *args[len(parameters) :]]
+        return function(*given, **{name: converted(name, each) for name, each in keywords.items()})
+
+    return cast(Function, run)
+
+
+def is_arrow(value: object) -> bool:
+    """Whether something speaks Arrow's C interface, and is not already pandas'."""
+    kind = type(value)
+    speaks = hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "__arrow_c_array__")
+    return speaks and not isinstance(value, pd.DataFrame | pd.Series)
+
+
+def from_arrow(value: Any) -> pd.DataFrame | pd.Series:
+    """A frame or a column, with any geometry that GeoArrow or GeoParquet marks in it."""
+    cells = pa.chunked_array(value if hasattr(value, "__arrow_c_stream__") else [pa.array(value)])
+    if not pa.types.is_struct(cells.type):
+        if getattr(cells.type, "extension_name", "").startswith("geoarrow."):
+            return gpd.GeoSeries.from_arrow(cells.combine_chunks())
+        return tables.to_series(cells).rename(getattr(value, "name", None) or None)
+    table = value if isinstance(value, pa.Table) else pa.Table.from_struct_array(cells)
+    tables.check_names(table.column_names)
+    geo = json.loads((table.schema.metadata or {}).get(b"geo", "{}"))
+    columns = {
+        field.name: _column(field, table[field.name], geo.get("columns", {}).get(field.name))
+        for field in table.schema
+        if not field.name.startswith("__index_level_")
+    }
+    frame = pd.DataFrame(columns, range(len(table)), copy=False)
+    shapes = [name for name, column in columns.items() if isinstance(column, gpd.GeoSeries)]
+    main = min(
+        shapes, key=lambda n: (n != geo.get("primary_column"), n != "geometry"), default=None
+    )
+    return frame if main is None else gpd.GeoDataFrame(frame, geometry=main)
+
+
+def with_shapes_read(places: Any, coordinates: Any) -> Any:
+    """A table with its column of WKT or WKB as its geometry, where a file's would be."""
+    if coordinates is None or not isinstance(places, pd.DataFrame | pd.Series):
+        return places
+    if geometries_of(places) is not None:
+        return places
+    if isinstance(places, pd.Series):
+        return _parsed(places) if are_shapes(places.array[:PROBED_ROWS]) else places
+    if not isinstance(coordinates, str) and all(has_column(places, name) for name in coordinates):
+        return places
+    samples = {
+        name: cells
+        for at, (name, dtype) in enumerate(places.dtypes.items())
+        if dtype.kind in "OSU" and are_shapes(cells := list(places.iloc[:, at].array[:PROBED_ROWS]))
+    }
+    if isinstance(coordinates, str) and has_column(places, coordinates):
+        named = find_column(places.columns, coordinates)
+        samples = {named: samples[named]} if named in samples else {}
+    name = place_column_among(samples, partial(find_coordinates, places.columns))
+    if name is None:
+        return places
+    frame = pd.DataFrame(places).copy(deep=False)
+    frame[name] = _parsed(places[name])
+    return gpd.GeoDataFrame(frame, geometry=name)
+
+
+def _column(field: pa.Field, cells: pa.ChunkedArray, geoparquet: dict | None) -> pd.Series:
+    marks = field.metadata or {}
+    if geoparquet is not None:
+        crs = json.dumps({"crs": geoparquet.get("crs", WGS84)})
+        kind = f"geoarrow.{geoparquet['encoding'].lower()}"
+        marks = {_EXTENSION: kind.encode(), b"ARROW:extension:metadata": crs.encode()}
+    extension = getattr(field.type, "extension_name", marks.get(_EXTENSION, b"").decode())
+    if not extension.startswith("geoarrow."):
+        return tables.to_series(cells)
+    alone = pa.table([cells], schema=pa.schema([field.with_metadata(marks)]))
+    return gpd.GeoDataFrame.from_arrow(alone)[field.name]
+
+
+def _parsed(cells: pd.Series) -> gpd.GeoSeries:
+    shapes, srid = parse_shapes(cells.to_numpy(dtype=object))
+    unreadable = pd.isna(shapes) & cells.notna().to_numpy()
+    notify(
+        "{count} row(s) have no place, as {!r} could not be read there.",
+        unreadable.sum(),
+        cells.name,
+    )
+    return gpd.GeoSeries(shapes, cells.index, srid and as_crs(srid), name=cells.name)

@@ -1,0 +1,1 @@
+"""Fitted models as files. docs/saving.md describes the format, which every release must open."""
