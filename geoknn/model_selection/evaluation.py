@@ -119,8 +119,8 @@ def evaluate(
     return pd.DataFrame(records)
 
 
-def left_out_frame(model: PointEstimator, X: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
-    """`predict_frame` for a model's own rows, each from a refit without its group.
+def left_out_frame(model: PointEstimator, X: Any, y: Any) -> pd.DataFrame:
+    """`predict_frame` for a model's own rows, by position, each from a refit without its group.
 
     This is for models that, unlike k-NN, cannot leave a row out of a prediction.
     """
@@ -129,10 +129,14 @@ def left_out_frame(model: PointEstimator, X: pd.DataFrame, y: pd.Series) -> pd.D
         raise GeoKNNError("One row cannot be labelled from the others. Give other places.")
     count = rows.group_count if rows.group_count <= _MOST_REFITS else _FOLDS_INSTEAD
     notify(f"This model leaves out a {count}th of the rows at a time.", count < rows.group_count)
-    refits = _Refits(X, replace(rows, targets=y.iloc[rows.rows].to_numpy()), weighted=True)
-    parts = refits.held_out(model, random_splits(rows, count), type(model).predict_frame)
-    unfitted = pd.Series(STATUSES).take(model.row_status_).set_axis(X.index)
-    return pd.concat(parts).reindex(X.index).fillna({"status": unfitted})
+    table = X if hasattr(X, "take") else np.asarray(X)
+    labels = pd.Series(y).iloc[rows.rows].to_numpy()
+    refits = _Refits(table, replace(rows, targets=labels), weighted=True)
+    splits = random_splits(rows, count)
+    results = pd.concat(refits.held_out(model, splits, type(model).predict_frame))
+    results.index = rows.rows[np.concatenate([test for _, test in splits])]
+    unfitted = pd.Series(STATUSES).take(model.row_status_).reset_index(drop=True)
+    return results.reindex(unfitted.index).fillna({"status": unfitted})
 
 
 @dataclass(frozen=True)
