@@ -18,7 +18,7 @@ _NEEDS = (
     ("scheduler", ["output"]),
     ("region_units", ["regions", "map"]),
     ("min_area", ["regions", "map"]),
-    ("top", ["explain"]),
+    ("top", ["explain", "map"]),
     ("grid", ["output"]),
     ("grid_shape", ["grid"]),
     ("period", ["index"]),

@@ -137,7 +137,7 @@ def _smooth(parser: ArgumentParser) -> None:
     add("--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9")
     add("--grid", type=float, metavar="METRES", help="in place of --at, cells this far apart")
     add("--grid-shape", choices=("hexagon", "square"), metavar="WORD", help="hexagon or square")
-    add_map_flags(_keywords(parser, "map"))
+    add_map_flags(_keywords(parser, "map"), of_points=False)
     _reading(parser, "table", "support")
 
 
@@ -148,7 +148,7 @@ def _predict(parser: ArgumentParser) -> None:
     add("--outliers", metavar="WORD", help="auto sets typos and nominal prices aside; or keep")
     add = _point_results(parser)
     add("--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9")
-    add("--top", type=int, metavar="N", help="in --explain, list the heaviest N as for a report")
+    add("--top", type=int, metavar="N", help="in --explain and --map, list the heaviest N")
     add = parser.add_argument_group("time, with a date among the attributes").add_argument
     add("--as-of", type=iso_date, metavar="DATE", help="value every place on this day: 2025-06-30")
     add(
@@ -216,7 +216,7 @@ def _results(parser: ArgumentParser) -> Any:
     add("--locate-words", metavar="FILE", help="more abbreviations")
     add("--scheduler", metavar="ADDRESS", help="run a folder on this Dask cluster")
     add("--check", action="store_true", help="measure the error on this data")
-    add("--map", metavar="FILE", help="write a page (.html) or a figure (.png)")
+    add("--map", metavar="FILE", help="write a page (.html) or a figure (.png, .svg or .pdf)")
     add("--raster", metavar="FILE", help="write the surface as a GeoTIFF")
     add("--cell-size", type=number_or_word, default="auto", metavar="METRES", help="of the raster")
     add("--raster-crs", metavar="CRS", help="a projected CRS for the raster")

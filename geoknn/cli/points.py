@@ -100,7 +100,7 @@ class PointsCommand:
         at = None
         if not self.leaves_out or used(self.args, "as_of"):
             at = self.files.mapped_places(self.at, self.at_types)
-        if at is not None and self.args.command == "predict":
+        if at is not None:
             with self.report.step():
                 at, rows = self._estimates(model).asked(at)
             draw = partial(draw, leave_out=rows)

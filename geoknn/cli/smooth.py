@@ -28,8 +28,8 @@ def run(args: Namespace, report: Report) -> None:
     """Smooth the areas' figures, and write what was asked for."""
     if args.output and bool(args.at) == (args.grid is not None):
         raise GeoKNNError("-o needs --at, the places to estimate, or else --grid.")
-    if args.interval is not None and not args.output:
-        raise GeoKNNError("--interval adds columns, so it needs -o too.")
+    if args.interval is not None and not (args.output or args.map):
+        raise GeoKNNError("--interval needs -o or --map too.")
     command = _SmoothCommand(args, report)
     if args.raster or args.output or args.map:
         command.write_estimates()
@@ -186,4 +186,4 @@ class _SmoothCommand:
             for name in getattr(args, "area_name", ()):
                 find_column(self.areas.columns, name)
         if args.map:
-            files.map_options.units_of(self.values.shape[1])
+            files.map_options.check_columns(values=self.values.shape[1])

@@ -2,6 +2,7 @@
 
 import json
 from argparse import ArgumentTypeError
+from collections.abc import Callable
 from datetime import date
 from typing import Any
 
@@ -26,8 +27,8 @@ def numbers_or_word(text: str) -> Any:
     return tuple(map(number_or_word, text.split(","))) if "," in text else number_or_word(text)
 
 
-def pairs_or_word(text: str) -> Any:
-    """``rooms=500,age=20``, the same in JSON, or one word."""
+def pairs_or_word(text: str, parse: Callable[[str], Any] = number_or_word) -> Any:
+    """``rooms=500,age=20``, the same in JSON, or one word. `parse` reads each pair's value."""
     if text.startswith("{"):
         try:
             return json.loads(text)
@@ -36,7 +37,7 @@ def pairs_or_word(text: str) -> Any:
     if "=" not in text:
         return numbers_or_word(text) if "," in text else text
     pairs = (pair.rpartition("=") for pair in text.split(","))
-    return {name.strip(): number_or_word(value) for name, _, value in pairs}
+    return {name.strip(): parse(value) for name, _, value in pairs}
 
 
 def category(text: str) -> Any:
