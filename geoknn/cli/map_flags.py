@@ -1,6 +1,7 @@
 """The flags that say how a map looks. Each is a field of `MapOptions`."""
 
 from argparse import BooleanOptionalAction
+from functools import partial
 from typing import Any
 
 from geoknn.cli.values import names, numbers_or_word, pairs_or_word
@@ -21,7 +22,8 @@ def add_map_flags(add: Any, of_numbers: bool = True, of_points: bool = True) -> 
     add("--panes", metavar="WORD", help="both, left or right")
     if of_points:
         about = "the attributes of the home that the surface is for"
-        add("--typical", type=pairs_or_word, metavar="COL=VALUE,...", help=about)
+        as_typed = partial(pairs_or_word, parse=str.strip)  # only its column tells 01 from 1
+        add("--typical", type=as_typed, metavar="COL=VALUE,...", help=about)
     add("--outline", default=None, metavar="FILE", help="borders to draw")
     add("--area-name", type=names, metavar="A,B", help="columns that name the areas")
     add("--at-name", type=names, metavar="A,B", help="columns that name the places, for search")

@@ -9,10 +9,10 @@ import pandas as pd
 import shapely
 
 from geoknn.areal.model import AreaModel
-from geoknn.areal.smoothing import Names, read_figures, refuse_if_none_estimated
+from geoknn.areal.smoothing import Names, one_row_each, read_figures, refuse_if_none_estimated
 from geoknn.arrays import Floats
 from geoknn.columns import as_list
-from geoknn.errors import GeoKNNError, Option, notices_once
+from geoknn.errors import GeoKNNError, Option, notices_once, withheld_notices
 from geoknn.geometry.grids import Surface, sample_surface
 from geoknn.geometry.places import Places, geometries_of
 from geoknn.geometry.polygons import is_polygon
@@ -49,7 +49,8 @@ def compare_map(
     Parameters
     ----------
     areas : GeoDataFrame or DataFrame
-        Polygons, or points, with their figures.
+        Polygons, or points, with their figures. Rows that are parts of one area are merged, as by
+        `smooth`.
     value : str or list of str
         The columns to smooth.
     at : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
@@ -117,11 +118,14 @@ def compare_map(
     look = MapOptions(**options)
     look.check_columns(areas, at, len(as_list(value)))
     model = replace(smoother or AreaModel(), **method)
-    values, inputs = read_figures(areas, value, population, per, model.kind, multiplier)
+    figures = value, population, per, model.kind, multiplier
     refit = method or any(each is not None for each in (population, support, support_weight))
-    if smoother and not refit and smoother.is_fitted_to(areas, values):
+    if smoother and not refit and _is_fitted_to(smoother, areas, figures):
         model = smoother
     else:
+        areas = one_row_each(areas, [*as_list(value), population, per])
+    values, inputs = read_figures(areas, *figures)
+    if model is not smoother:
         model.fit(areas, values, **inputs, support=support, support_weight=support_weight)
     return area_map(
         model, areas, list(values), at, look, are_ratios=per is not None and multiplier == 1
@@ -147,7 +151,10 @@ def area_map(
     picture = choropleth.picture
     are_counts = model.kind == "count"
     dots = setting.dots(at)
-    level = level_for(model, options)
+    if are_counts:  # whose intervals are for the places' shares, and not for the density
+        level = level_for(model, options, at) if dots else None
+    else:
+        level = level_for(model, options)
     results = None
     if at is not None and dots is not None:
         results = model.predict_frame(at, level)
@@ -188,9 +195,14 @@ def area_map(
         notes = note, "" if are_zones or are_counts else note
         uncertainty = Uncertainty(model, level, factors)
         uncertainty.add_to_dots(picture, results, notes)
-        if not are_counts:  # whose intervals are for shares, and not for the density
+        if not are_counts:
             uncertainty.add_to_surface(picture)
     return Page(picture)
+
+
+def _is_fitted_to(smoother: AreaModel, areas: pd.DataFrame, figures: tuple[Any, ...]) -> bool:
+    with withheld_notices():  # the figures are read again to be drawn
+        return smoother.is_fitted_to(areas, read_figures(areas, *figures)[0])
 
 
 def _of_densities(scale: Scale, per: str) -> Scale:

@@ -18,9 +18,12 @@ from geoknn.maps.typical import as_points
 _SAMPLED_CELLS = 48  # along the land's side: enough to find the range of the margins
 
 
-def level_for(model: SpatialModel, options: MapOptions) -> float | None:
-    """The level to ask a model for, or None if it has too few rows to vouch for such intervals."""
-    place = as_points(*model.footprint().points()[:1].T)
+def level_for(model: SpatialModel, options: MapOptions, at: Any = None) -> float | None:
+    """The level to ask a model for, or None if it has too few rows to vouch for such intervals.
+
+    It is tried at the first of `at`, or else at a point where the model was fitted.
+    """
+    place = as_points(*model.footprint().points()[:1].T) if at is None else at[:1]
     with withheld_notices() as usual:
         model.predict_frame(place)
     with suppress(GeoKNNError), withheld_notices() as notices:

@@ -49,8 +49,8 @@ def region_map(
     y : array-like of shape (n,)
         Their labels.
     at : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
-        Places to draw with their predicted labels. By default, a model with attributes labels each
-        row of X from the others.
+        Places to draw with their predicted labels. By default, each row of X is labelled from the
+        others.
     regions : GeoDataFrame, optional
         A result of `geoknn.regions` to draw. By default, the regions within `outline`.
     leave_out : array-like, optional
@@ -87,7 +87,7 @@ def region_map(
     left = Pane("Labelled places", "Label", picture.borders, dots=setting.known)
     left.values = codes if setting.known else None
     right = setting.right_pane("Regions", "Predicted")
-    if dots := setting.known if at is None and right.is_typical else setting.at:
+    if dots := setting.known if at is None else setting.at:
         results = _labelled(model, X, y, at, leave_out)
         setting.add_dots(right, dots, results, are_fitted=at is None)
         right.values = label_codes(model, results["estimate"])

@@ -1,6 +1,7 @@
 """A model with attributes as a surface: its estimates for one typical home, put everywhere."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import geopandas as gpd
@@ -63,8 +64,10 @@ class TypicalHome(SpatialModel):
         spots, first = np.unique(places[usable], axis=0, return_index=True)
         self._spots = KDTree(spots)
         self._table = table.iloc[first].reset_index(drop=True)
+        given = {name: _as_in(table[name], value) for name, value in given.items()}
         self._held = self._usual_values(table) | given
-        self._check(given, table)
+        if given:  # so that the model refuses what it cannot read, and gives its notices
+            self.predict_frame(self.footprint().points()[:1])
 
     @property
     def description(self) -> str:
@@ -119,17 +122,6 @@ class TypicalHome(SpatialModel):
                 found[name] = _usual(column.dropna(), is_category)
         return found
 
-    def _check(self, given: dict[Any, Any], table: pd.DataFrame) -> None:
-        """Refuse a value that the model cannot read, and pass on its notices about the others."""
-        for name, value in given.items():
-            if table[name].dtype.kind not in "biufmM":
-                seen = sorted(set(map(str, table[name].dropna())))
-                if str(value) not in seen:
-                    message = "In {}, no row has {!r} as its {!r}. {}"
-                    raise GeoKNNError(message, _TYPICAL, value, name, suggestion(value, seen))
-        if given:
-            self.predict_frame(self.footprint().points()[:1])
-
 
 def label_codes(classifier: Any, labels: Any) -> Floats:
     """Each label's position in `classes_`, or NaN."""
@@ -142,6 +134,20 @@ def _attribute(model: SpatialModel, name: Any) -> Any:
         message = "{} names {!r}, but the model's attributes are {}."
         raise GeoKNNError(message, _TYPICAL, name, sample_of(model.attributes_))
     return find_column(model.attributes_, name)
+
+
+def _as_in(column: pd.Series, value: Any) -> Any:
+    """A given value, which may have been typed, as the column holds it."""
+    if column.dtype.kind in "iufmM":
+        with suppress(ValueError):
+            return float(value) if isinstance(value, str) else value
+        return value
+    seen = {str(each): each for each in column.dropna().unique()}
+    text = str(value).capitalize() if column.dtype.kind == "b" else str(value)
+    if text not in seen:
+        message = "In {}, no row has {!r} as its {!r}. {}"
+        raise GeoKNNError(message, _TYPICAL, value, column.name, suggestion(value, sorted(seen)))
+    return seen[text]
 
 
 def _day(fitted: pd.Series, at: Any) -> pd.Timestamp:
@@ -188,15 +194,15 @@ def _spoken(name: Any) -> str:
 
 
 def _written(value: Any) -> str:
-    """A value in a sentence. Four digits take no comma, as they may be a year.
+    """A value in a sentence. A number takes no commas, as it may be a year or a postcode.
 
     >>> _written(1975.0), _written(12000), _written(pd.Timestamp("2025-06-30")), _written("flat")
-    ('1975', '12,000', '2025-06-30', 'flat')
+    ('1975', '12000', '2025-06-30', 'flat')
     """
     if pd.isna(value):
         return "unknown"
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d}"
     if isinstance(value, int | float | np.number) and not isinstance(value, bool):
-        return f"{value:,.10g}" if abs(float(value)) >= 1e4 else f"{value:.10g}"
+        return f"{value:.10g}"
     return str(value)

@@ -21,6 +21,7 @@ from geoknn.maps.plots import plot_errors_by_k
 from geoknn.maps.scales import label_scale, number_scale
 
 HOMES = pd.DataFrame({"lon": [2.05, 2.15], "lat": 48.05, "door": ["Blue door", "Red door"]})
+SHOPS = pd.DataFrame({"lon": [2, 2.001, 2.1, 2.101, 2.3], "lat": 48.0, "rooms": [1, 2, 1, 2, 1]})
 
 
 def text_of(page):
@@ -235,17 +236,39 @@ def test_a_zones_figure_before_smoothing_is_not_called_published():
     )
 
 
-@pytest.mark.parametrize("model", [geoknn.GeoKNNClassifier(1), geoknn.CentroidClassifier()])
-def test_a_fitted_row_is_labelled_without_its_own_label(model):
-    homes = pd.DataFrame(
-        {"lon": [2, 2.001, 2.1, 2.101, 2.3], "lat": 48.0, "rooms": [1, 2, 1, 2, 1]}
-    )
-    labels = pd.Series(list("aabbc"))
-    model = model.set_params(**{"scales": "standard"} if "scales" in model.get_params() else {})
+@pytest.mark.parametrize(
+    "homes",
+    [SHOPS, SHOPS[["lon", "lat"]], SHOPS.set_axis([7] * 5), SHOPS.to_numpy()[:, :2].tolist()],
+    ids=["attributes", "location", "repeated index", "list"],
+)
+@pytest.mark.parametrize(
+    "model", [geoknn.GeoKNNClassifier(1, scales="standard"), geoknn.CentroidClassifier()]
+)
+def test_a_fitted_row_is_labelled_without_its_own_label(model, homes):
+    labels = list("aabbc")
     assert model.fit(homes, labels).predict(homes[4:]).tolist() == ["c"]
     for at, rows in ((None, None), (homes[3:], [-1, 4])):
         page = geoknn.region_map(model, homes, labels, at, leave_out=rows)
         assert model.classes_[int(page.picture.views[0].right.values[-1])] != "c"
+
+
+def test_parts_of_one_area_are_merged_as_smooth_merges_them():
+    areas = strip([100, 20, 100, 30], code=list("ABAC"))
+    given = {"at": areas.geometry, "kind": "count"}
+    with pytest.warns(GeoKNNWarning, match="2 rows are parts of 1 area"):
+        (view,) = geoknn.compare_map(areas, "value", **given).picture.views
+    with pytest.warns(GeoKNNWarning):
+        expected = geoknn.smooth(areas, "value", **given)
+    assert sorted(view.left.counts) == [20, 30, 100]
+    assert view.right.values.tolist() == expected.value_estimate.tolist()
+
+
+def test_a_smoother_that_was_fitted_to_the_parts_is_drawn_as_it_is():
+    areas = strip([100, 20, 100, 30], code=list("ABAC"))
+    smoother = geoknn.AreaSmoother().fit(areas, areas.value, [1, 9, 4, 2])
+    (view,) = geoknn.compare_map(areas, "value", at=HOMES, smoother=smoother).picture.views
+    assert len(view.left.fills) == 4
+    assert view.right.values.tolist() == smoother.predict(HOMES).tolist()
 
 
 def test_the_wrong_kind_of_model_and_an_outline_elsewhere_are_refused():

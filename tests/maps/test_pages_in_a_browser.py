@@ -162,6 +162,15 @@ def test_counts_are_drawn_as_a_density_and_each_address_reads_its_share(read):
     assert reader.texts("h2") == ["Before smoothing", "Smoothed"]
 
 
+def test_counts_need_no_support_to_be_drawn_by_surface(read):
+    areas = strip([8300])
+    reader = read(geoknn.compare_map(areas, "value", kind="count"))
+    figures, square_km = reader.point(2.05, 48.05), areas.to_crs(3035).area[0] / 1e6
+    assert figures["Published"] == "8,300"
+    assert figures["Area’s density"].endswith(" per km²")
+    assert number(figures["Area’s density"]) == pytest.approx(8300 / square_km, rel=0.01)
+
+
 def test_point_areas_are_voronoi_cells_inside_the_outline(read):
     spots = pd.DataFrame({"lon": [2.02, 2.12, 2.12, 2.28], "lat": [48.02, 48.06, 48.06, 48.04]})
     spots = spots.assign(value=[10, 20, 40, 50], people=[1, 1, 3, 1])
