@@ -42,7 +42,12 @@ def offline_browser(name="chromium"):
             ]
             yield playwright.chromium.launch(executable_path=BROWSERS[name], args=flags)
         else:
-            settings = {"network.dns.disabled": True, "network.proxy.type": 0}
+            settings = {
+                "network.dns.disabled": True,
+                "network.proxy.type": 0,
+                # Playwright loses track of a page that Back takes from this cache.
+                "browser.sessionhistory.max_total_viewers": 0,
+            }
             yield playwright.firefox.launch(
                 channel="moz-firefox", executable_path=BROWSERS[name], firefox_user_prefs=settings
             )

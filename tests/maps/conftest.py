@@ -24,6 +24,7 @@ class Reader:
 
     def __init__(self, tab):
         self.tab, self.faults = tab, []
+        self.is_firefox = tab.context.browser.browser_type.name == "firefox"
         tab.on("console", lambda note: is_fault(note) and self.faults.append(note.text))
         tab.on("pageerror", lambda error: self.faults.append(str(error)))
         tab.on("request", lambda ask: is_outside(ask.url) and self.faults.append(ask.url))
@@ -59,7 +60,8 @@ class Reader:
         return self.figures()
 
     def tap(self, x, y):
-        self.tab.touchscreen.tap(x, y)
+        """Playwright sends Firefox no touches, so there it is a click."""
+        (self.tab.mouse.click if self.is_firefox else self.tab.touchscreen.tap)(x, y)
         self.tab.wait_for_timeout(400)  # Two taps any closer are a double tap.
 
     def drag(self, x, y, right):
@@ -68,6 +70,11 @@ class Reader:
         self.tab.mouse.move(x + right, y, steps=3)
         self.tab.wait_for_timeout(100)  # which leaves it no momentum
         self.tab.mouse.up()
+
+    def print_on_a4(self, path, landscape):
+        """Playwright gives Firefox its inches as if they were centimetres."""
+        unit = "in" if self.is_firefox else "cm"
+        self.tab.pdf(path=path, width=f"21{unit}", height=f"29.7{unit}", landscape=landscape)
 
     def search(self, query):
         self.tab.fill(".search input", query)

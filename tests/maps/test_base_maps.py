@@ -81,7 +81,7 @@ def test_a_providers_markup_is_only_text_and_web_links(read, tiles):
     assert (reader.texts(".credit"), reader.texts(".credit *")) == (["A <b> B"], ["B"])
 
 
-def test_no_tile_is_asked_for_while_the_switch_is_off_even_after_back(read, tiles):
+def test_no_tile_is_asked_for_while_the_switch_is_off_even_after_back(read, tiles, tmp_path):
     reader = read(geoknn.compare_map(strip([1, 2]), "value", tiles=tiles.url, tiles_credit="<i>Us"))
     reader.tab.wait_for_selector(".leaflet-tile-loaded")
     reader.tab.wait_for_function("[...document.images].every((image) => image.complete)")
@@ -89,7 +89,8 @@ def test_no_tile_is_asked_for_while_the_switch_is_off_even_after_back(read, tile
     reader.tab.uncheck(".tiles")
     tiles.asked.clear()
     reader.look_at(2.1, 48.05, 13)
-    reader.tab.goto("data:text/html,<p>Elsewhere")
+    (tmp_path / "other.html").write_text("<!DOCTYPE html><meta charset=utf-8>Elsewhere")
+    reader.tab.goto((tmp_path / "other.html").as_uri())
     reader.tab.evaluate("setTimeout(() => history.back())")
     reader.tab.wait_for_selector("[data-drawn]")
     reader.look_at(2.1, 48.05, 14)

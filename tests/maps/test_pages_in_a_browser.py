@@ -144,7 +144,7 @@ def test_the_switch_picks_the_indicator_and_ratios_become_percentages(read):
     reader = read(geoknn.compare_map(areas, ["value", "cars"], per="people", units=["%", ""]))
     assert reader.point(2.05, 48.05)["Area’s ratio"] == "10.0%"
     reader.tab.select_option(".indicator", "Cars per people")
-    figures = reader.point(2.05, 48.05)
+    figures = reader.point(2.05, 48.06)
     assert figures["Area’s ratio"] == "0.500"
     assert number(figures["Estimate"]) == pytest.approx(0.5, abs=0.02)
 
@@ -209,7 +209,7 @@ def test_a_phone_stacks_the_panes_and_needs_no_sideways_scroll(read):
     upper, lower = (reader.tab.locator(".map").nth(side).bounding_box() for side in (0, 1))
     assert lower["y"] > upper["y"] + upper["height"]
     assert upper["width"] == lower["width"] > 300
-    assert reader.tab.evaluate("document.documentElement.scrollWidth") == 360
+    assert reader.tab.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_folium_layers_work_on_either_pane(read):

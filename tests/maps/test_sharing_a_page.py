@@ -171,7 +171,8 @@ def test_print_has_the_legend_and_the_whole_view_on_one_sheet(read, tmp_path, si
     reader = read(page, *size)
     reader.tab.evaluate(f"void {MAP}.fitBounds([[48.04, 2.11], [48.06, 2.39]], {{animate: false}})")
     view = reader.view()
-    reader.tab.pdf(path=tmp_path / "a.pdf", format="A4", landscape=landscape)
+    reader.print_on_a4(tmp_path / "a.pdf", landscape)
+    assert "(A4)" in subprocess.check_output(["pdfinfo", tmp_path / "a.pdf"], text=True)
     assert reader.view() == view
     text = subprocess.check_output(["pdftotext", tmp_path / "a.pdf", "-"], text=True)
     assert "Smoothed" in text
