@@ -27,7 +27,11 @@ class Controls {
     const view = this.views[band];
     const layers = [
       { name: "difference", heading: "Difference", scale: view.difference },
-      { name: "uncertainty", heading: "Uncertainty: darker is less sure", scale: view.intervals?.scale },
+      {
+        name: "uncertainty",
+        heading: "Uncertainty: darker is less sure",
+        scale: view.intervals?.scale,
+      },
     ];
     const layer = layers.find(({ name }) => on[name]);
     return { band, view, layer, places: on.places ?? true, tiles: on.tiles };

@@ -7,7 +7,7 @@ const BARE_LAND = "#f6f5f2";
 const MOST_ROUND_DOTS = 20000; // squares are quicker, and at that size look the same
 const FEW_DOTS = 2000; // a list this short shows at every zoom; a longer one, once it has room
 
-/** A function from a value to its position among a scale's colours, quick for runs of like values. */
+/** A function from a value to its position among a scale's colours, quick for runs of values. */
 function shader({ edges }) {
   let shade = 0;
   return (value) => {
@@ -205,12 +205,13 @@ class Painter {
     const mustWait = pane.isTypical ? room < 6 : room < 4.2 || shown.length > 0.6 * x.length;
     if (onColour && many && mustWait) return false;
     const plain = !pane.values || pane.areShares;
-    if (onColour && many && !plain && !pane.isTypical) {
+    const takeOver = onColour && many && !pane.isTypical;
+    if (takeOver && !plain) {
       // The dots take over from what is under them, which has their own colour.
       context.fillStyle = "#ffffffb8";
       context.fillRect(0, 0, width, height);
     }
-    const radius = Math.min(Math.max(room / (onColour && many && !pane.isTypical ? 3.6 : 5.5), 1.3), 4.5);
+    const radius = Math.min(Math.max(room / (takeOver ? 3.6 : 5.5), 1.3), 4.5);
     const colour = plain ? () => "#fff" : colourer(scale);
     const suspects = pane.suspect ? shown.filter((i) => pane.suspect[i]) : [];
     shown = this.uncovered(pane.suspect ? shown.filter((i) => !pane.suspect[i]) : shown, x, y);
