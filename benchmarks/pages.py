@@ -128,9 +128,8 @@ def main():
     from geoknn.errors import withheld_notices
     from geoknn.maps.demo import MAPS
 
-    print(
-        "| Page | Places | MB | Drawn in, s | Estimate's error | Interval's error | PNG, SVG, PDF |"
-    )
+    headings = "Page | Places | MB | Drawn in, s | Estimate's error | Interval's error"
+    print(f"| {headings} | PNG, SVG, PDF in MB |")
     print("| --- " * 7 + "|")
     with TemporaryDirectory() as folder, offline_browser() as browser, withheld_notices():
         for draw in MAPS:
