@@ -42,7 +42,12 @@ def offline_browser(name="chromium"):
             ]
             yield playwright.chromium.launch(executable_path=BROWSERS[name], args=flags)
         else:
-            settings = {"network.dns.disabled": True, "network.proxy.type": 0}
+            settings = {
+                "network.dns.disabled": True,
+                "network.proxy.type": 0,
+                # Playwright loses track of a page that Back takes from this cache.
+                "browser.sessionhistory.max_total_viewers": 0,
+            }
             yield playwright.firefox.launch(
                 channel="moz-firefox", executable_path=BROWSERS[name], firefox_user_prefs=settings
             )
@@ -123,9 +128,8 @@ def main():
     from geoknn.errors import withheld_notices
     from geoknn.maps.demo import MAPS
 
-    print(
-        "| Page | Places | MB | Drawn in, s | Estimate's error | Interval's error | PNG, SVG, PDF |"
-    )
+    headings = "Page | Places | MB | Drawn in, s | Estimate's error | Interval's error"
+    print(f"| {headings} | PNG, SVG, PDF in MB |")
     print("| --- " * 7 + "|")
     with TemporaryDirectory() as folder, offline_browser() as browser, withheld_notices():
         for draw in MAPS:

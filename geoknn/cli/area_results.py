@@ -21,8 +21,8 @@ def check_area_flags(args: Namespace) -> None:
     """Refuse flags that leave it unclear what rows to write."""
     if args.output and bool(args.at) == (args.grid is not None):
         raise GeoKNNError("-o needs --at, the places to estimate, or else --grid.")
-    if args.interval is not None and not args.output:
-        raise GeoKNNError("--interval adds columns, so it needs -o too.")
+    if args.interval is not None and not (args.output or args.map):
+        raise GeoKNNError("--interval needs -o or --map too.")
 
 
 class AreaResults:
@@ -50,7 +50,7 @@ class AreaResults:
             for name in getattr(args, "area_name", ()):
                 find_column(areas.columns, name)
         if args.map:
-            files.map_options.units_of(len(self._names))
+            files.map_options.check_columns(values=len(self._names))
 
     def write(self, model: AreaModel, are_ratios: bool) -> None:
         """Write the raster, the rows and the map. `are_ratios` is whether figures are fractions."""

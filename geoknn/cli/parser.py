@@ -137,7 +137,7 @@ def _smooth(parser: ArgumentParser) -> None:
     add = _fit_results(parser)
     _interval(add)
     _grid(add)
-    add_map_flags(_keywords(parser, "map"))
+    add_map_flags(_keywords(parser, "map"), of_points=False)
     _reading(parser, "table", "support")
 
 
@@ -154,7 +154,7 @@ def _predict(parser: ArgumentParser) -> None:
 
 
 def _sales_results(parser: ArgumentParser, add: Any) -> None:
-    add("--top", type=int, metavar="N", help="in --explain, list the heaviest N as for a report")
+    add("--top", type=int, metavar="N", help="in --explain and --map, list the heaviest N")
     add = parser.add_argument_group("time, with a date among the attributes").add_argument
     add("--as-of", type=iso_date, metavar="DATE", help="value every place on this day: 2025-06-30")
     add(
@@ -253,7 +253,7 @@ def _results(parser: ArgumentParser) -> Any:
     add("--locate-on", metavar="A=B,...", help="their columns and the register's, to match")
     add("--locate-words", metavar="FILE", help="more abbreviations")
     add("--scheduler", metavar="ADDRESS", help="run a folder on this Dask cluster")
-    add("--map", metavar="FILE", help="write a page (.html) or a figure (.png)")
+    add("--map", metavar="FILE", help="write a page (.html) or a figure (.png, .svg or .pdf)")
     add("--raster", metavar="FILE", help="write the surface as a GeoTIFF")
     add("--cell-size", type=number_or_word, default="auto", metavar="METRES", help="of the raster")
     add("--raster-crs", metavar="CRS", help="a projected CRS for the raster")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from geoknn.errors import GeoKNNError, notices_once
 from geoknn.geometry.places import Places
+from geoknn.io.frames import taking_frames
 from geoknn.maps.intervals import Uncertainty, level_for
 from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
@@ -22,6 +23,7 @@ _USUAL_TOP = 8  # as many as a reader takes in
 
 @taking_options_of(MapOptions)
 @notices_once()
+@taking_frames
 def estimate_map(
     regressor: GeoKNNRegressor,
     X: Places,

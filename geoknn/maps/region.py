@@ -15,6 +15,7 @@ from geoknn.errors import GeoKNNError, notices_once
 from geoknn.export.regions import regions as regions_of
 from geoknn.geometry.places import Places, lonlat
 from geoknn.geometry.polygons import polygons_of
+from geoknn.io.frames import taking_frames
 from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
 from geoknn.maps.picture import Dots, Pane, Shapes, View, names_in
@@ -28,6 +29,7 @@ _ELLIPSE_COVERAGE = 0.8  # as the legend says
 
 @taking_options_of(MapOptions)
 @notices_once()
+@taking_frames
 def region_map(
     classifier: PointClassifier,
     X: Places,
@@ -49,8 +51,8 @@ def region_map(
     y : array-like of shape (n,)
         Their labels.
     at : GeoDataFrame, GeoSeries, DataFrame or array-like, optional
-        Places to draw with their predicted labels. By default, a model with attributes labels each
-        row of X from the others.
+        Places to draw with their predicted labels. By default, each row of X is labelled from the
+        others.
     regions : GeoDataFrame, optional
         A result of `geoknn.regions` to draw. By default, the regions within `outline`.
     leave_out : array-like, optional
@@ -87,7 +89,7 @@ def region_map(
     left = Pane("Labelled places", "Label", picture.borders, dots=setting.known)
     left.values = codes if setting.known else None
     right = setting.right_pane("Regions", "Predicted")
-    if dots := setting.known if at is None and right.is_typical else setting.at:
+    if dots := setting.known if at is None else setting.at:
         results = _labelled(model, X, y, at, leave_out)
         setting.add_dots(right, dots, results, are_fitted=at is None)
         right.values = label_codes(model, results["estimate"])
