@@ -1,15 +1,22 @@
 """Finding a table's columns by name, whatever their case and spacing."""
 
 from collections.abc import Collection, Hashable
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
 from geoknn.errors import GeoKNNError, sample_of, suggestion
 
 
+@lru_cache(maxsize=4096, typed=True)
 def folded(name: Hashable) -> str:
     """A column name without its case and spacing."""
     return "_".join(str(name).casefold().split())
+
+
+def listed(columns: Any) -> list[Any]:
+    """Column names as a list. Pandas' own iteration over them is many times slower."""
+    return columns.tolist() if hasattr(columns, "tolist") else list(columns)
 
 
 def as_list(names: Any) -> list[Any]:
@@ -21,11 +28,12 @@ def as_list(names: Any) -> list[Any]:
 
 def has_column(table: object, name: Hashable) -> bool:
     """Whether something is a table with this column."""
-    return folded(name) in map(folded, getattr(table, "columns", ()))
+    return folded(name) in map(folded, listed(getattr(table, "columns", ())))
 
 
 def find_column(columns: Collection[Any], name: Hashable) -> Any:
     """The column meant by `name`: itself, or the only one that differs in case and spacing."""
+    columns = listed(columns)
     matches = [column for column in columns if column == name]
     matches = matches or [column for column in columns if folded(column) == folded(name)]
     if not matches:

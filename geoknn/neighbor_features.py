@@ -30,7 +30,6 @@ from geoknn.saving.records import Record
 from geoknn.validation import check_choice, check_count
 
 _MOST_CLASSES = 200  # each is a column at every k
-_CROWDED = 20  # rows on one spot: enough for a tree to give that spot leaves of its own
 
 
 @dataclass(eq=False, repr=False)
@@ -73,7 +72,7 @@ class NeighborFeatures(TransformerMixin, Savable, BaseEstimator):
     -----
     ``fit(X, y).transform(X)`` is not ``fit_transform(X, y)``. Use the second for the rows that the
     next model learns from, as a pipeline does: there each row is left out with its group, so that
-    no feature holds its own target. Where many rows share a spot, the mean of the others would
+    no feature holds its own target. Where over five rows share a spot, the mean of the others would
     still give a row's own value away, so there a fifth of them are left out at a time.
 
     References
@@ -302,7 +301,7 @@ class _Neighborhoods:
         """The index, with each crowded spot's rows in a few groups, as folds."""
         training = self._index.training
         site = self._index.sites.site_of_row
-        is_crowded = np.bincount(site)[site] >= _CROWDED
+        is_crowded = np.bincount(site)[site] > FOLDS
         if not is_crowded.any():
             return self._index
         fold = distinct_rows(site, training.random_folds(FOLDS))

@@ -53,6 +53,9 @@ def in_blocks(work: Callable[[slice], object], size: int, first_block: int = 256
     Blocks grow from `first_block` while they are quick, so cheap work has little overhead and
     costly work stays evenly shared. Threads last for one call, which keeps forking safe.
     """
+    if 0 < size <= first_block:
+        work(slice(0, size))
+        return
     threads = min(thread_count(), ceil(size / first_block))
     taken = 0
     lock = Lock()

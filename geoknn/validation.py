@@ -112,6 +112,13 @@ def refuse_rows(wrong: Flags, subject: object, fault: str, remedy: str) -> None:
 def as_numbers(values: Any, subject: object) -> Floats:
     """Values of any shape as float64, with NaN for missing ones."""
     try:
+        if (
+            isinstance(values, pd.Series)
+            and isinstance(values.dtype, np.dtype)
+            and values.dtype.kind in "biuf"
+        ):
+            # Its only missing value is NaN, so none need be looked for.
+            return values.to_numpy().astype(np.float64, copy=False)
         if isinstance(values, pd.Series | pd.DataFrame):
             return values.to_numpy(dtype=np.float64, na_value=np.nan)
         return np.asarray(values, dtype=np.float64)
@@ -134,7 +141,10 @@ def as_values(values: Any, rows: int, subject: object, *, fitting: bool = True) 
     Every column of numbers that a user supplies comes through here. When `fitting`, its spread
     will be measured, so it may not be tiny throughout.
     """
-    numbers = _finite(values, rows, subject)
+    numbers = as_numbers(values, subject)
+    if numbers.shape == (rows,) and are_ordinary(numbers):
+        return numbers.copy()
+    numbers = _finite(numbers, rows, subject)
     sizes = np.abs(numbers)
     remedy = "If that stands for no data, leave it empty. Otherwise change its unit."
     refuse_rows(sizes > LARGEST, subject, f"is past the limit of ±{LARGEST:g}", remedy)
@@ -143,6 +153,12 @@ def as_values(values: Any, rows: int, subject: object, *, fitting: bool = True) 
             "{} is within {:g} of 0 throughout. Change its unit.", subject, 1 / LARGEST
         )
     return np.where(sizes < _NEGLIGIBLE, np.sign(numbers) * _NEGLIGIBLE, numbers)
+
+
+def are_ordinary(numbers: Floats) -> bool:
+    """Whether `as_values` would leave all these numbers as they are."""
+    sizes = np.abs(numbers)
+    return not ((sizes > LARGEST) | ((sizes < 1 / LARGEST) & (sizes > 0))).any()
 
 
 def as_figures(values: Any, rows: int, subject: object) -> Floats:

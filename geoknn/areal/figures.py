@@ -355,7 +355,9 @@ class Counts(Figures):
         if not at.size:
             return self.surface_at(at)
         if self.addresses is None:
-            message = "For points' shares of a count, pass all addresses as {}. Polygons need none."
+            message = (
+                "For points' shares of a count, fit with all addresses as {}. Polygons need none."
+            )
             raise GeoKNNError(message, Option("support"))
         found = self.surface_at(at, places)
         weights = self.addresses.weights_at(at, places)

@@ -138,7 +138,11 @@ class Files:
             like_batches[1] = None if is_raster(self.args.support) else self.source("support")
         with self.report.step():
             habits = [habits_of(each) for each in like_batches if each]
-            save(model, path, command={"reading": habits, **command})
+            options = {}
+            if self.args.command != "smooth" and len(main.locator.columns) == 2:
+                # So that in Python too, it takes a table like the one that it was fitted to.
+                options = {"coordinates": main.locator.columns, "crs": main.crs}
+            save(model, path, options, command={"reading": habits, **command})
         say(f"wrote the model to {path}. It holds {holds}, so share it only as you would those.")
 
     def write_map(self, draw: "Callable[[], Page]") -> None:

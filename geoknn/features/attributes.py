@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from geoknn.arrays import Floats
-from geoknn.columns import find_column, folded
+from geoknn.columns import find_column, folded, listed
 from geoknn.errors import Column, GeoKNNError, Option, notify
 from geoknn.saving.records import Record, Recorded
-from geoknn.validation import as_numbers, as_values, check_choice, refuse_rows
+from geoknn.validation import are_ordinary, as_numbers, as_values, check_choice, refuse_rows
 
 Categories: TypeAlias = str | Mapping[Any, str | Sequence[Any] | Mapping[Any, float]] | None
 
@@ -23,6 +23,7 @@ _DAY = np.timedelta64(1, "D")
 _SALE_DATE = re.compile("^date$|sale|sold|deed|transact|transfer|mutation|vente|verkauf|verkoop")
 _ISO_DATE = r"\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?"
 _OPTION = Option("categories")
+_FEW_ROWS = 100
 _FEWEST_NUMBERED = 20  # fewer whole numbers may all differ by chance
 
 
@@ -67,6 +68,7 @@ class Attribute(Recorded):
     def read(self, column: pd.Series, fitting: bool = False) -> Floats:
         """The column as numbers, with NaN for a missing value or an unseen category."""
         subject = Column(self.name)
+        column = column.infer_objects() if column.dtype == object else column
         if self.kind == "date":
             if isinstance(column.dtype, pd.DatetimeTZDtype):  # a day is the one on its own clock
                 column = column.dt.tz_localize(None)
@@ -118,11 +120,23 @@ def is_running_number(column: pd.Series) -> bool:
     return bool(counts_up or (distinct == len(values) and expected_repeats > _FEWEST_NUMBERED / 2))
 
 
-def read_attributes(attributes: list[Attribute], table: pd.DataFrame, fitting: bool) -> Floats:
-    """A table's attributes as numbers, with shape (n, attributes)."""
-    columns = {each.name: each.read(table[each.name], fitting) for each in attributes}
+def read_attributes(
+    attributes: list[Attribute], table: pd.DataFrame, names: list[Any], fitting: bool
+) -> Floats:
+    """The attributes as numbers, with shape (n, attributes), from a table's named columns."""
+    # For a few rows, taking columns from pandas one by one would cost more than the estimates.
+    if len(table) <= _FEW_ROWS and all(each.kind == "number" for each in attributes):
+        cells, known = table.to_numpy(), listed(table.columns)
+        if cells.dtype.kind in "iuf":
+            numbers = cells[:, list(map(known.index, names))].astype(np.float64, order="C")
+            if are_ordinary(numbers):
+                return numbers
+    columns = {
+        each.name: each.read(table[name], fitting)
+        for each, name in zip(attributes, names, strict=True)
+    }
     lags = [columns[each.name] - columns.get(each.since, 0) for each in attributes]
-    return np.column_stack(lags) if lags else np.empty((len(table), 0))
+    return np.column_stack(lags)
 
 
 def show_attributes(attributes: list[Attribute], values: Floats) -> list[pd.Series]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 
-from geoknn.columns import as_list, find_column, has_column
+from geoknn.columns import as_list, find_column, has_column, listed
 from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.features.attributes import (
     Attribute,
@@ -132,8 +132,7 @@ class Schema(Recorded):
         """The `places` of X, with its attributes."""
         if not self.names:
             return places
-        table = self.attribute_table(X)
-        values = read_attributes(self.attributes, table, fitting)
+        values = read_attributes(self.attributes, *self._attribute_columns(X), fitting)
         for attribute, column in zip(self.attributes, values.T, strict=True):
             if attribute.dates_the_sale and self.last_sale and (blank := np.isnan(column)).any():
                 notify(_UNDATED, blank.sum(), attribute.name, self.last_sale)
@@ -141,10 +140,16 @@ class Schema(Recorded):
         return places.with_attributes(values)
 
     def attribute_table(self, X: Table) -> pd.DataFrame:
-        """The attribute columns: by name if X has names now and had them then, else by position."""
+        """The attribute columns, under the names of the fit."""
+        table, columns = self._attribute_columns(X)
+        return table[columns].set_axis(self.names, axis=1).infer_objects()
+
+    def _attribute_columns(self, X: Table) -> tuple[pd.DataFrame, list[Any]]:
+        """X, and its attributes: by name if it has names now and had them then, or by position."""
         if isinstance(X, pd.DataFrame) and self.was_named:
             X = self._dated(X)
-            columns = [find_column(X.columns, name) for name in self.names]
+            known = listed(X.columns)
+            columns = [find_column(known, name) for name in self.names]
         elif isinstance(X, np.ndarray) and not self.was_named and X.shape[1] == self.width:
             columns = self.names
         else:
@@ -155,7 +160,7 @@ class Schema(Recorded):
                     f"X has {X.shape[1]} features, but {self.owner} is expecting {expected} "
                     f"features as input, with the attributes {self.names} in that order."
                 )
-        return pd.DataFrame(X)[columns].set_axis(self.names, axis=1).infer_objects()
+        return X if type(X) is pd.DataFrame else pd.DataFrame(X), columns
 
     def as_of(self, X: pd.DataFrame, date: pd.Timestamp) -> pd.DataFrame:
         """X with this as its sale's date. Dates that follow that one move with it."""

@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 
 from geoknn.arrays import Floats
-from geoknn.columns import as_list, find_column, folded, has_column
+from geoknn.columns import as_list, find_column, folded, has_column, listed
 from geoknn.errors import Column, GeoKNNError, Option, sample_of
 from geoknn.geometry.antimeridian import unwrapped
 from geoknn.geometry.crs import as_crs, to_degrees, to_wgs84
@@ -87,6 +87,7 @@ def find_coordinates(
     if coordinates != "auto":
         message = "{} must be 'auto' or two column names, east then north, not {!r}."
         raise GeoKNNError(message, Option("coordinates"), coordinates)
+    columns = listed(columns)
     families = [_DEGREE_NAMES, _GRID_NAMES]
     if crs is not None and not as_crs(crs).is_geographic:
         families.reverse()

@@ -36,6 +36,8 @@ def taking_frames(function: Function) -> Function:
         read: dict[int, Any] = {}  # a stream may be read only once, yet be passed twice
 
         def converted(name: str, value: Any) -> Any:
+            if hasattr(type(value), "collect"):
+                raise GeoKNNError("{} is a lazy frame. Call its collect() first.", name)
             if is_arrow(value):
                 if id(value) not in read:
                     read[id(value)] = from_arrow(value)
@@ -57,7 +59,13 @@ def is_arrow(value: object) -> bool:
 
 def from_arrow(value: Any) -> pd.DataFrame | pd.Series:
     """A frame or a column, with any geometry that GeoArrow or GeoParquet marks in it."""
-    cells = pa.chunked_array(value if hasattr(value, "__arrow_c_stream__") else [pa.array(value)])
+    try:
+        cells = pa.chunked_array(
+            value if hasattr(value, "__arrow_c_stream__") else [pa.array(value)]
+        )
+    except pa.ArrowInvalid as error:
+        message = "A column has a type that Arrow lacks, such as Int128 ({}). Cast it, or drop it."
+        raise GeoKNNError(message, error) from error
     if not pa.types.is_struct(cells.type):
         if getattr(cells.type, "extension_name", "").startswith("geoarrow."):
             return gpd.GeoSeries.from_arrow(cells.combine_chunks())

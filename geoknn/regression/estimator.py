@@ -402,6 +402,8 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
     def _finish_learning(self) -> None:
         if self.training_.group_count > 1:
             self._intervals.calibrate()
+        if self._model.extrapolation:
+            self._model.extrapolation.find_all()
 
     def _learned(self) -> Record:
         return (

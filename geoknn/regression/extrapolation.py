@@ -16,6 +16,7 @@ from geoknn.features.ranges import YEAR
 from geoknn.features.training import TrainingSet
 from geoknn.neighbors.index import Query
 from geoknn.neighbors.positions import Positions
+from geoknn.saving.records import Record
 
 _SAMPLE = 5_000  # of which those nearest the end are moved
 _MOVED_ROWS = 200
@@ -32,6 +33,22 @@ class Extrapolation:
         self._training = training
         self._predict = predict
         self._slopes: dict[tuple[int, int], float] = {}
+
+    def record(self) -> Record:
+        """What has been found so far."""
+        return {"slopes": self._slopes, "seasons": vars(self).get("_seasons")}
+
+    def restore(self, record: Record) -> None:
+        """Take what a `record` holds, in place of finding it again."""
+        self._slopes = record["slopes"]
+        if record["seasons"] is not None:
+            self._seasons = record["seasons"]
+
+    def find_all(self) -> None:
+        """Find every slope and the seasons now."""
+        ranges = self._training.ranges
+        for end, steps in ((ranges.low, -1), (ranges.high, 1)):
+            self.effects(Positions(np.zeros(1), np.zeros(1), ranges.moved(end, steps)[None]))
 
     def effects(self, positions: Positions, damped: bool = True) -> Floats:
         """What each attribute adds to each estimate, with shape (n, attributes)."""

@@ -42,7 +42,7 @@ class Regression:
             "correction": self.correction,
             "smearing": self.smearing,
             "market": self.market,
-            "follows_trends": self.extrapolation is not None,
+            "trends_past_range": self.extrapolation and self.extrapolation.record(),
         }
 
     @classmethod
@@ -62,13 +62,14 @@ class Regression:
             record["smearing"],
             market and MarketLevel.from_record(market),
         )
-        return model.following_trends() if record["follows_trends"] else model
+        return model.following_trends(trends) if (trends := record["trends_past_range"]) else model
 
-    def following_trends(self) -> "Regression":
+    def following_trends(self, known: Record | None = None) -> "Regression":
         """The same model, which also follows its attributes' trends past their fitted range."""
-        return replace(
-            self, extrapolation=Extrapolation(self.index.training, self.predict_on_scale)
-        )
+        extrapolation = Extrapolation(self.index.training, self.predict_on_scale)
+        if known is not None:
+            extrapolation.restore(known)
+        return replace(self, extrapolation=extrapolation)
 
     def predict(self, query: Query) -> Floats:
         """The estimates, with shape (n,)."""

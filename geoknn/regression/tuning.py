@@ -1,7 +1,7 @@
 """Choosing a regression's metric, target scale, method and k, all by leave-one-out error."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +29,12 @@ RESIDUAL_ROWS = 20_000  # the most that the correction and the intervals learn f
 
 _MEAN_KS = tuple(k for k in K_CHOICES if k >= 3)  # with fewer, a surface is all steps
 _PLANE_KS = (16, 32, 64, 128, 256)  # slopes need many neighbours, and are slow to try
+_USUAL_KS = {"mean": 12, "linear": 64}
+_SCREENING_ROWS = 800
+_CLOSE = 1.08  # times kriging's squared error: tuning k gains less than this
 _KRIGING_K = 64  # farther neighbours are screened off by the nearer ones
-_MEAN_STEPS = 120  # of gradient descent: enough to bring the scales near their best
+_CANDIDATES = 20  # neighbours in the descent, whose cost is their square; more learn no better
+_MEAN_STEPS = 60  # of gradient descent: enough to bring the scales near their best
 _KRIGING_STEPS = 420  # and then to settle them, with the variogram
 _RIDGES = (1e-3, 0.1, 1.0)  # for the plane: from next to none, to about halving its slopes
 _FEWEST_TO_CORRECT = 200  # fewer residuals show no pattern
@@ -42,6 +46,7 @@ _WILD_DEVIATIONS = 5.0  # a log-normal error is hardly ever so large
 _TRIAL_ROWS = 1_500
 _TRIAL_K = 24
 _TRIAL_EFFORT = 0.4
+_TRIAL_CANDIDATES = 12
 _TRIAL_MARGIN = 1.03  # a smaller difference is noise, and then logs are the safer for skewed values
 
 
@@ -62,6 +67,7 @@ class Tuner:
     method: str
     target: str
     effort: float = 1.0  # the share of the usual steps of descent to take
+    candidates: int = _CANDIDATES
 
     @cached_property
     def model(self) -> Regression:
@@ -115,7 +121,7 @@ class Tuner:
         values = scale.transform(y)
         learner = Learner(self.training, values[:, None], self.fixed_metric)
         if self.fixed_metric is None and can_learn:
-            learner.descend(SoftMeanError(labels=False), values, _MEAN_STEPS, self.effort)
+            learner.descend(SoftMeanError(False, self.candidates), values, _MEAN_STEPS, self.effort)
         if method == "kriging":
             return self._kriging(learner, scale).model
         if method != "auto":
@@ -138,29 +144,34 @@ class Tuner:
         return Regression(index, scale, values, Mean(self.weighting), plausible_bounds(y))
 
     def _best_method(self, learner: Learner, scale: TargetScale) -> Regression:
-        """The best of the mean, the plane and kriging, holding one tree at a time."""
+        """The best of the mean, the plane and kriging."""
         metric = learner.metric()
+        kriging = self._kriging(learner, scale) if self.weighting.k <= MOST_KRIGING_K else None
         mean = self._mean(metric, scale)
-        simple = (self._validated(self._with_best_k(mean, name)) for name in ("mean", "linear"))
-        best = min(simple, key=self._error)
-        error = self._error(best)
-        method = best.model.method
-        smearing = best.model.smearing
-        del mean, best
-        if self.weighting.k <= MOST_KRIGING_K:
-            kriging = self._kriging(learner, scale)
-            if self._error(kriging) < error:
-                return kriging.model
-            del kriging
-        return replace(self._mean(metric, scale), method=method, smearing=smearing)
+        # Kriging nearly always wins, so the others get their full search only if they come close.
+        names = [name for name in _USUAL_KS if not kriging or self._is_close(mean, name, kriging)]
+        rivals = [self._validated(self._with_best_k(mean, name)) for name in names]
+        return min([*rivals, *filter(None, [kriging])], key=self._error).model
+
+    def _is_close(self, mean: Regression, name: str, best: _Validated) -> bool:
+        """Whether a method, at its usual k and on a few rows, does nearly as well as the `best`."""
+        k = self.weighting.k or min(_USUAL_KS[name], self.training.fewest_others)
+        rows = self.training.validation_rows[:_SCREENING_ROWS]
+        model = self._with_method(mean, name, k)
+        found = self._smeared(model, model.predict(self.training.leave_one_out(rows)))
+        to_beat = self._error(best._replace(estimates=best.estimates[: len(rows)]))
+        return self._error(found) < _CLOSE * to_beat
+
+    def _with_method(
+        self, mean: Regression, name: str, k: int, ridge: float = _RIDGES[1]
+    ) -> Regression:
+        weighting = self.weighting._replace(k=k)
+        if name == "linear":
+            return replace(mean, method=LocalPlane(weighting, ridge, mean.index.tie))
+        return replace(mean, method=Median(weighting) if name == "median" else Mean(weighting))
 
     def _with_best_k(self, mean: Regression, name: str) -> Regression:
-        def model(k: int, ridge: float = _RIDGES[1]) -> Regression:
-            weighting = self.weighting._replace(k=k)
-            if name == "linear":
-                return replace(mean, method=LocalPlane(weighting, ridge, mean.index.tie))
-            return replace(mean, method=Median(weighting) if name == "median" else Mean(weighting))
-
+        model = partial(self._with_method, mean, name)
         k = self.weighting.k
         if not self._is_tuning:
             return self._finished(model(k, _RIDGES[0]))
@@ -175,7 +186,7 @@ class Tuner:
     def _kriging(self, learner: Learner, scale: TargetScale) -> _Validated:
         training = self.training
         values = scale.transform(training.targets)
-        learner.descend(KrigingError(), values, _KRIGING_STEPS, self.effort)
+        learner.descend(KrigingError(self.candidates), values, _KRIGING_STEPS, self.effort)
         k = self.weighting.k or min(_KRIGING_K, len(training))
         method = Kriging(Weighting(k), *learner.covariance())
         model = replace(self._mean(learner.metric(), scale), method=method)
@@ -195,11 +206,11 @@ class Tuner:
         if not _is_skewed(self.training.targets):
             return False
         trial = self._on(self.training.validation_rows[:_TRIAL_ROWS], _TRIAL_K)
+        trial = replace(trial, effort=_TRIAL_EFFORT, candidates=_TRIAL_CANDIDATES)
         method = "kriging" if self.method == "auto" else self.method
         errors = {}
         for target in ("log", "identity"):
-            hurried = replace(trial, method=method, target=target, effort=_TRIAL_EFFORT)
-            model = hurried._among_fitted_rows()
+            model = replace(trial, method=method, target=target)._among_fitted_rows()
             # By absolute error, since a few huge values would decide the squared one.
             errors[target] = trial._error(trial._validated(model), power=1)
 
@@ -239,8 +250,8 @@ class Tuner:
     def _error(self, validated: _Validated, power: int = 2) -> float:
         """The mean squared error, or for a median the absolute one, with rounding noise removed."""
         y = self.training.targets
-        rows = self.training.validation_rows[:VALIDATION_ROWS]
-        estimates = validated.estimates[: len(rows)]
+        estimates = validated.estimates[:VALIDATION_ROWS]
+        rows = self.training.validation_rows[: len(estimates)]
         if validated.model.scale.is_log and power == 2:
             y, estimates = np.log(y), np.log(estimates)
         errors = np.abs(estimates - y[rows]) / (np.ptp(y) or np.inf)

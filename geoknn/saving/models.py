@@ -105,12 +105,14 @@ def load(path: str | Path) -> Any:
         return model_from(record)
 
 
-def save(model: Savable, path: str | Path, **more: Any) -> None:
-    """Write a model, with `more` entries that its caller will want back."""
+def save(model: Savable, path: str | Path, options: Record | None = None, **more: Any) -> None:
+    """Write a model, with any other `options`, and `more` entries that its caller wants back."""
     model._check_fitted()
     with withheld_notices(), using_threads(model.n_jobs):
         model._finish_learning()
-        write_record(record_of_model(model) | more, path)
+        record = record_of_model(model) | more
+        record["options"] |= options or {}
+        write_record(record, path)
 
 
 def record_of_model(model: Any) -> Record:

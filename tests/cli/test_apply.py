@@ -1,5 +1,7 @@
 """--save and geoknn apply, against the commands that fit."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import geopandas as gpd
@@ -172,3 +174,25 @@ def test_refusals(geoknn, files, line, message):
     NeighborFeatures().fit(X, y).save("features.geoknn")
     assert message in geoknn(line, status=2).err
     assert not Path("o.csv").exists()
+
+
+def test_python_takes_the_coordinates_and_crs_of_the_command(geoknn, french):
+    geoknn(
+        f"{FRENCH} --save m.geoknn --at homes.csv --at-coordinates E,N --at-crs 2154 --at-dates dmy --at-decimal , -o a.parquet"
+    )
+    np.testing.assert_allclose(
+        load("m.geoknn").predict(french), pd.read_parquet("a.parquet").price_estimate
+    )
+
+
+def test_a_batch_may_come_on_standard_input_or_have_no_header(geoknn, files):
+    files.sales[["lon", "lat", "price"]].to_csv("bare.csv", header=False, index=False)
+    geoknn("predict bare.csv --header lon,lat,price --value price --save m.geoknn -o direct.csv")
+    geoknn("apply m.geoknn --at bare.csv -o applied.csv")
+    same("applied.csv", "direct.csv")
+    files.homes[["lon", "lat"]].to_csv("fewer.csv", header=False, index=False)
+    assert "It has no header" in geoknn("apply m.geoknn --at fewer.csv -o o.csv", status=2).err
+    with Path("homes.csv").open() as homes:
+        line = [sys.executable, "-m", "geoknn", "apply", "m.geoknn", "--at", "-", "-o", "o.csv"]
+        subprocess.run(line, stdin=homes, check=True)
+    np.testing.assert_allclose(read("o.csv").price_estimate, load("m.geoknn").predict(files.homes))

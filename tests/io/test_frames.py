@@ -159,3 +159,11 @@ def test_bins_are_labels_too(sales):
     model = geoknn.GeoKNNClassifier(1).fit(X, pd.cut(X.lon, 2))
     assert model.score(X, pd.cut(X.lon, 2)) == 1
     assert model.score(X, pd.cut(X.lon, 3)) == 0
+
+
+def test_what_cannot_be_converted_is_named(sales):
+    frame = pl.from_pandas(sales[0])
+    with pytest.raises(geoknn.GeoKNNError, match=r"X is a lazy frame. Call its collect\(\)"):
+        regressor().fit(frame.lazy(), sales[1])
+    with pytest.raises(geoknn.GeoKNNError, match="a type that Arrow lacks"):
+        regressor().fit(frame.with_columns(big=pl.lit(1, pl.Int128)), sales[1])

@@ -55,11 +55,10 @@ class ColumnParser:
     _rows_counted: dict[tuple[str, str], int] = field(default_factory=dict, init=False)
     _ends: dict[str, Floats] = field(default_factory=dict, init=False)
 
-    @property
-    def contradicts_decimal(self) -> bool:
-        """Whether its columns, other than degrees, prove only another mark than the one given."""
+    def contradicts(self, decimal: str | None) -> bool:
+        """Whether its columns, other than degrees, prove only another decimal mark than this."""
         proven = {mark for name, mark in self._marks_by_column.items() if not is_degrees(name)}
-        return bool(proven) and self.dialect.decimal not in proven
+        return bool(proven) and decimal not in proven
 
     def numbers(self, name: str, cells: Cells, start: int = 0, are_counts: bool = False) -> Floats:
         """A column that must hold numbers, with NaN where one is missing."""
