@@ -1,4 +1,4 @@
-"""What the columns that are to be matched hold: numbers, streets, postcodes, towns or keys."""
+"""What the columns that are to be matched hold: numbers, streets, localities or keys."""
 
 import re
 from collections.abc import Collection
@@ -8,14 +8,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geoknn.addresses.localities import LOCALITY
 from geoknn.addresses.parsing import POSTCODE
 from geoknn.addresses.words import Words, plain
+from geoknn.errors import GeoKNNError, Option, sample_of
 from geoknn.io.keys import Pairs, key_text
 
+# What a name is about comes last in English, as in billing_zip, and first in French.
 _NAMES = {
-    "postcode": r"post(al)?code|codepostal|zip(code)?5?|cp|plz",
-    "town": r"(nom|libelle)?(commune|ville)|(post(al)?)?(town|city)(name)?|municipality|locality",
+    "postcode": (r"post(al)? ?(code|cd)|zip ?(code)?( ?5)?|plz", r"code ?postal|cp"),
+    "town": (
+        r"((post(al)?)?(town|city)|municipality|locality|suburb|post ?comm)( ?name)?|place ?name",
+        r"(nom|libelle)? ?(de la )?(commune|ville)",
+    ),
+    "state": (r"(state|province)( ?(name|code|abbr\w*))?", r"province"),
 }
+_OF_A_CODE = re.compile(r"\b(id|insee|fips|ancienne)\b|^code (?!postal)")
 _SAMPLE = 500
 _TYPED_SHARE = 0.2  # of a column of streets, this many at least have a known type
 
@@ -28,6 +36,7 @@ class AddressColumns:
     street: list[str] = field(default_factory=list)  # which may hold a whole line
     postcode: list[str] = field(default_factory=list)
     town: list[str] = field(default_factory=list)
+    state: list[str] = field(default_factory=list)
     key: list[str] = field(default_factory=list)  # others, which must be equal
 
     def lines(self, table: pd.DataFrame) -> pa.Array:
@@ -36,13 +45,13 @@ class AddressColumns:
         return pc.utf8_trim_whitespace(pc.binary_join_element_wise(number, street, " "))
 
     def text(self, table: pd.DataFrame, role: str) -> pa.Array:
-        """Each row's postcode or town, or "" where that has no column."""
+        """Each row's postcode, town or state, or "" where that has no column."""
         return _joined(table[getattr(self, role)], " ")
 
 
-def locality_columns(columns: Collection[str]) -> dict[str, str]:
-    """The columns whose names say that they hold the postcode and the town."""
-    return {role: name for name in reversed(list(columns)) if (role := _role_by_name(name))}
+def locality_columns(columns: Collection[str]) -> list[str]:
+    """The columns whose names say that they hold a postcode, a town or a state."""
+    return list(filter(_role_by_name, columns))
 
 
 def address_columns(
@@ -58,9 +67,7 @@ def address_columns(
     own, known = AddressColumns(), AddressColumns()
     for left, right in pairs:
         found = {roles[name] for name in right}
-        role = next(
-            (each for each in ("street", "number", "postcode", "town") if each in found), "key"
-        )
+        role = next((each for each in ("street", "number", *LOCALITY) if each in found), "key")
         role = "number" if found == {"suffix"} else role
         getattr(own, role).extend(left)
         for name in right:
@@ -68,17 +75,40 @@ def address_columns(
             getattr(known, "key" if role == "key" else parts.get(roles[name], roles[name])).append(
                 name
             )
-    for table, columns in ((register, known), (addresses, own)):
-        for role, name in locality_columns(table.columns).items():
-            is_used = any(name in names for names in vars(columns).values())
-            if not is_used and not getattr(columns, role):
-                getattr(columns, role).append(name)
+    _add_localities(known, register.columns)
+    _add_localities(own, addresses.columns)
     return own, known
 
 
+def _add_localities(columns: AddressColumns, names: Collection[str]) -> None:
+    """Add those that `on` left out: named like the street's column, or else most plainly."""
+    used = [name for listed in vars(columns).values() for name in listed]
+    own_words = {word for name in used for word in _spaced(name).split()}
+    for role in (role for role in LOCALITY if not getattr(columns, role)):
+        others = {
+            name: set(re.sub("|".join(_NAMES[role]), "", _spaced(name)).split())
+            for name in names
+            if name not in used and _role_by_name(name) == role
+        }
+        found = [name for name, words in others.items() if words & own_words]
+        found = found or [name for name, words in others.items() if not words][:1] or list(others)
+        if len(found) > 1:
+            message = "Any of {} could hold the {}. Pair the right one in {}."
+            raise GeoKNNError(message, sample_of(found), role, Option("on"))
+        getattr(columns, role).extend(found)
+
+
+def _spaced(column: str) -> str:
+    """A column's name as plain words."""
+    return " ".join(re.findall(r"[^\W_]+", plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(column)))))
+
+
 def _role_by_name(column: str) -> str | None:
-    name = re.sub(r"[\W_]", "", plain(str(column)))
-    return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, name)), None)
+    name = _spaced(column)
+    if _OF_A_CODE.search(name) or re.search("(city|town) (state|zip)", name):  # or of several parts
+        return None
+    patterns = {role: rf"\b({last})$|^({first})\b" for role, (last, first) in _NAMES.items()}
+    return next((role for role, pattern in patterns.items() if re.search(pattern, name)), None)
 
 
 def _role(column: pd.Series, words: Words) -> str:

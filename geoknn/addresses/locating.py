@@ -1,7 +1,9 @@
 """Giving addresses their places, from a register."""
 
+from collections import Counter
 from collections.abc import Collection, Hashable
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from geoknn.addresses.columns import AddressColumns, address_columns, locality_columns
+from geoknn.addresses.localities import LOCALITY
 from geoknn.addresses.parsing import AddressParser
 from geoknn.addresses.register import NOT_FOUND, SAME_PLACE, SEVERAL, Register
 from geoknn.addresses.words import Words, default_words
@@ -64,8 +67,8 @@ def locate(
         Known addresses, with their geometry or coordinate columns.
     on : str or dict
         ``"ADDRESS_COLUMN=REGISTER_COLUMN,..."``. Several columns joined by ``+`` match one, as in
-        ``"street=number+name"``. Columns with the usual names for a postcode and a town are used
-        without being listed.
+        ``"street=number+name"``. Columns with the usual names for a postcode, a town and a state
+        are used without being listed.
     words : path or DataFrame, optional
         More abbreviations, in the columns `word`, `kind` and `abbreviations`.
 
@@ -123,7 +126,7 @@ def locate_sources(
 
 def _as_text(source: Source, keys: list[str]) -> dict[Hashable, Any]:
     """The columns of a file that locating reads."""
-    return dict.fromkeys([*keys, *locality_columns(source.columns).values()], "str")
+    return dict.fromkeys([*keys, *locality_columns(source.columns)], "str")
 
 
 def _vocabulary(words: str | Path | pd.DataFrame | None) -> Words:
@@ -162,10 +165,14 @@ def _located(
     as_keys: Integers = np.arange(len(register))
     if columns := address_columns(addresses, register, pairs, words):
         rows, match, as_keys = _by_street(addresses, register, places, columns, words)
-    # Postcodes, named houses and the like match as they are written.
+    # Postcodes, named houses and the like match as they are written, in the same locality.
+    keys = [left, right]
+    for part in LOCALITY if columns else ():
+        if all(names := [getattr(side, part) for side in columns or ()]):
+            keys = [list(dict.fromkeys(a + b)) for a, b in zip(keys, names, strict=True)]
     equal, several = match_keys(
-        addresses[left],
-        register[right].iloc[as_keys],
+        addresses[keys[0]],
+        register[keys[1]].iloc[as_keys],
         places[as_keys],
         SAME_PLACE / METRES_PER_DEGREE,
     )
@@ -194,20 +201,18 @@ def _by_street(
     own, known = columns
     parser = AddressParser(words)
     own_keys, known_keys = key_codes(addresses[own.key], table[known.key])
-    postcodes, towns = (known.text(table, role) for role in ("postcode", "town"))
-    register = Register(parser, known.lines(table), postcodes, towns, known_keys, places)
-    texts = own.lines(addresses), own.text(addresses, "postcode"), own.text(addresses, "town")
+    localities = [known.text(table, part) for part in LOCALITY]
+    register = Register(parser, known.lines(table), localities, known_keys, places)
+    typed = zip(*(own.text(addresses, part).to_pylist() for part in LOCALITY), strict=True)
     parse = cache(parser.parse)
     find = cache(lambda line, *rest: register.find(parse(line), *rest))
-    asked = list(zip(*(each.to_pylist() for each in texts), own_keys.tolist(), strict=True))
+    asked = list(zip(own.lines(addresses).to_pylist(), typed, own_keys.tolist(), strict=True))
     found = [find(*each) for each in asked]
     rows = np.array([each.row for each in found], np.int64)
-    if not register.has_localities:
-        notify(
-            "The register has no column of postcodes or towns, so those of {count} address(es) "
-            "were not checked.",
-            sum(bool(parse(line).postcode or any(where)) for line, *where, _ in asked),
-        )
+    unchecked = (register.localities.unchecked(parse(line), where) for line, where, _ in asked)
+    for part, count in Counter(chain.from_iterable(unchecked)).items():
+        message = "No {} was found in the register, so that of {count} address(es) was not checked."
+        notify(message, count, part)
     return rows, np.array([each.match for each in found], object), register.irregular
 
 
@@ -223,7 +228,9 @@ def _as_written(rows: pd.DataFrame, columns: AddressColumns, match: np.ndarray) 
     street = joined(columns.street)
     alone = street if columns.number else street.str.replace(r"^\d+\S*\s+", "", regex=True)
     line = joined(columns.number + columns.street).mask(match == "street", alone)
-    return (line + ", " + joined(columns.postcode + columns.town)).str.removesuffix(", ")
+    return (line + ", " + joined(columns.postcode + columns.town + columns.state)).str.removesuffix(
+        ", "
+    )
 
 
 def _report(keys: pd.DataFrame, rows: Integers, match: np.ndarray) -> None:

@@ -40,6 +40,7 @@ class AddressParser:
     def __init__(self, words: Words) -> None:
         self.words = words
         self._types = words.of_kind("type")
+        self._leading_types = self._types - {words.spelt_out["st"]}  # which there is a saint
         self._nameless = self._types | words.of_kind("direction") | words.of_kind("article")
         suffixes, units = (_any_of(words.of_kind(kind)) for kind in ("suffix", "unit"))
         self._unit = re.compile(
@@ -47,6 +48,9 @@ class AddressParser:
             rf"|\b(?:{units})\b\.?\s*#?\s*(?:[a-z]?\d[^\s,]*|[a-z](?=\s*(?:,|$|\d)))"
         )
         suffix = rf"[\s,-]*(?:{suffixes})\b|-?[a-z]\d?\b(?!')|[\s-]1/2"
+        self._leading_unit = re.compile(
+            rf"^(?:#|(?:{units})\b[.\s#]*)\s*[a-z]?\d+[a-z]?[\s,/-]+(?=\d+[a-z]?[\s,-]+\w+\W+\w)"
+        )
         # With only a space, the second number may be the street's name: 100 42 St.
         between = r"(?:\s*(?:[-/&,]|(?:a|au|et|to|and)\b)\s*|\s+(?=\d+ [a-z]+\W+[a-z]{3}))"
         self._number = re.compile(
@@ -55,10 +59,17 @@ class AddressParser:
             r"(?:[\s,.:-]+|$)"
         )
         self._number_and_type = re.compile(rf"^(\d+)((?:{_any_of(self._types, 3)})\b)")
+        self._states: dict[Phrase, str] = {}
+        self._state_codes: set[Phrase] = set()
+        for row in (row for row in words.rows if row["kind"] == "state"):
+            name, codes = plain(row["word"]), plain(row["abbreviations"]).split()
+            self._states |= dict.fromkeys(map(words.split, [name, *codes]), [*codes, name][0])
+            self._state_codes.update(map(words.split, codes))
 
     def parse(self, line: str) -> Address:
         """The parts of a line, such as "12 bis, bd St-Michel, bât. A, 75005 Paris"."""
         text, postcode, town = self._without_postcode(plain(line).strip())
+        text = self._leading_unit.sub("", text)
         text = self._number_and_type.sub(r"\1 \2", self._unit.sub(",", text))
         for found in self._number.finditer(text):
             before, after = self._phrases(text[: found.start()]), self._phrases(text[found.end() :])
@@ -75,6 +86,13 @@ class AddressParser:
             if letter and not suffix and self._is_suffix(letter[1], street[1:]):
                 suffix, street = letter[1], street[1:]
             number, last = int(found["number"]), int(found["last"] or NO_NUMBER)
+            # 12/100 Park Ave is a unit and a number, but 12/14 rue d'Aix is a range.
+            if (
+                "/" in found[0]
+                and last > number
+                and (street[-1] in self._types or street[0] not in self._leading_types)
+            ):
+                number, last, suffix = last, NO_NUMBER, ""
             suffix = suffix[0] if suffix.isalpha() else suffix
             return Address(number, suffix, last, street, tuple(rest), postcode, town)
         return self._with_no_digits(self._phrases(text), postcode, town)
@@ -83,6 +101,29 @@ class AddressParser:
         """A town's name, without its district's number or its country."""
         ignored = self.words.of_kind("filler"), self.words.of_kind("article")
         return tuple(w for w in words if not (w.isdigit() or w in ignored[0] or w in ignored[1]))
+
+    def state_code(self, text: str) -> str:
+        """One spelling for a state, whether it is named or abbreviated."""
+        words = self.words.split(plain(text))
+        return self._states.get(words, "".join(words))
+
+    def without_state(self, phrases: Iterable[Phrase]) -> tuple[tuple[Phrase, ...], str]:
+        """What follows a street, apart from the state that may end it; and that state's code."""
+        *rest, last = [p for p in phrases if not self.words.of_kind("filler").issuperset(p)] or [()]
+        if rest and last in self._states:  # by itself, Washington is a town
+            return tuple(rest), self._states[last]
+        if last[-1:] in self._state_codes:
+            return tuple(filter(None, (*rest, last[:-1]))), self._states[last[-1:]]
+        return tuple(filter(None, (*rest, last))), ""
+
+    def district(self, phrases: Iterable[Phrase]) -> str:
+        """The number in Paris 20e or in 3e arrondissement, but not in Cedex 04; or else ""."""
+        numbered = (p for p in phrases if len(p) > 1 and "cedex" not in p and self.is_place(p))
+        return next((w for p in numbered for w in p if w.isdigit() and len(w) < 3), "")
+
+    def is_place(self, words: Phrase) -> bool:
+        """Whether words after a street could be a town, unlike Résidence Mozart or rear unit."""
+        return words[0] not in self._leading_types and self.words.of_kind("unit").isdisjoint(words)
 
     def _without_postcode(self, text: str) -> tuple[str, str, Phrase]:
         for found in reversed(list(_POSTCODE_IN_LINE.finditer(text))):
@@ -106,7 +147,7 @@ class AddressParser:
         if not self._has_name(street):
             return False
         word = self.words.spelt_out.get(letter, letter)
-        if word not in self._nameless or street[0] in self._types - {self.words.spelt_out["st"]}:
+        if word not in self._nameless or street[0] in self._leading_types:
             return True
         return word in self._types and street[-1] in self._types and street[0] not in self._nameless
 

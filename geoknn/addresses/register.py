@@ -1,7 +1,6 @@
 """A register of addresses, and the search for one typed address in it."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from math import cos, hypot, radians
 from typing import NamedTuple
@@ -10,22 +9,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geoknn.addresses.parsing import NO_NUMBER, Address, AddressParser, Phrase, postcode_key
-from geoknn.addresses.streets import Streets, nearest_names
-from geoknn.addresses.words import plain
+from geoknn.addresses.localities import LOCALITY, Codes, Localities, Locality
+from geoknn.addresses.parsing import NO_NUMBER, Address, AddressParser, Phrase
+from geoknn.addresses.streets import Streets
 from geoknn.arrays import Floats, Integers
 from geoknn.geometry.crs import METRES_PER_DEGREE
 
 SAME_PLACE = 100  # metres; a building's doors and its parcel's middle lie within this
 SHORT_STREET = 200  # metres from end to end
 FARTHEST_NUMBER = 150  # metres that a missing number may be expected to lie from the one taken
-_POSTCODE_MARGIN = 500  # metres; people give the next postcode for a street on a border
 _LEAST_METRES_PER_NUMBER = 1
 
 _LEADING_NUMBER = r"(?s)^(?P<number>\d{1,6})(?P<rest>[\s,-].*)"
 _ROW = np.dtype(
     [
-        *((name, "i4") for name in ("row", "number", "suffix", "postcode", "town", "key")),
+        *((name, "i4") for name in ("row", "number", "suffix", *LOCALITY, "key")),
         ("lon", "f8"),
         ("lat", "f8"),
     ]
@@ -43,54 +41,33 @@ NOT_FOUND = Found(-1, "none")
 SEVERAL = Found(-2, "none")
 
 
-class _Locality(NamedTuple):
-    postcode: int | None
-    towns: frozenset[int] | None  # None is any
-
-
-class _Codes(dict[Hashable, int]):
-    """A number for each distinct value."""
-
-    def of(self, values: Iterable[Hashable]) -> Integers:
-        return np.array([self.setdefault(value, len(self)) for value in values], np.int32)
-
-
 class Register:
-    """Known addresses, from each one's line, postcode, town, place, and code for other keys.
+    """Known addresses, from each one's line, `LOCALITY`, place, and code for other keys.
 
     Attributes
     ----------
     irregular : ndarray
         The rows whose lines are not just a number and a name, and so may have been misread.
+    localities : Localities
+        Its postcodes, towns and states.
     """
 
     def __init__(
         self,
         parser: AddressParser,
         lines: pa.Array,
-        postcodes: pa.Array,
-        towns: pa.Array,
+        where: list[pa.Array],
         keys: Integers,
         places: Floats,
     ) -> None:
         self.parser = parser
-        self._suffixes, self._postcodes, self._towns = _Codes(), _Codes({"": 0}), _Codes({(): 0})
+        self._suffixes, self.localities = Codes(), Localities(parser)
         rows = np.empty(len(lines), _ROW)
         rows["row"], rows["key"] = np.arange(len(lines)), keys
         rows["lon"], rows["lat"] = places.T
-        streets = _Codes()
+        streets = Codes()
         street = self._read_lines(lines, rows, streets)
-        for name, cells, codes, key in (
-            ("postcode", postcodes, self._postcodes, postcode_key),
-            ("town", towns, self._towns, self._town_key),
-        ):
-            if 2 * np.count_nonzero(rows[name]) < len(rows):  # then they were parts of streets
-                rows[name] = 0
-                for text in list(codes)[1:]:
-                    del codes[text]
-            distinct = cells.dictionary_encode()
-            given = codes.of(map(key, distinct.dictionary.to_pylist()))[distinct.indices]
-            rows[name] = np.where(given > 0, given, rows[name])
+        self.localities.read_columns(rows, where)
         has_digits = np.array([not "".join(words).isalpha() for words in streets])  # type: ignore[arg-type]
         self.irregular = np.flatnonzero((rows["number"] == NO_NUMBER) | has_digits[street])
         order = np.lexsort((rows["town"], street))
@@ -98,24 +75,15 @@ class Register:
         self._town_of_row = self._rows["town"].copy()
         self._starts = np.searchsorted(street[order], np.arange(len(streets) + 1))
         self._streets = Streets(list(streets), parser.words)  # type: ignore[arg-type]
-        self._describe_postcodes(rows)
-        self._town_names = {"".join(name): code for name, code in self._towns.items() if code}  # type: ignore[arg-type]
         self._similar = cache(self._streets.similar)
-        self._locality = cache(self._find_locality)
+        self._locality = cache(self.localities.find)
 
-    @property
-    def has_localities(self) -> bool:
-        """Whether it says which postcode or town each address is in."""
-        return len(self._postcodes) > 1 or len(self._towns) > 1
-
-    def find(self, address: Address, postcode: str, town: str, key: int) -> Found:
-        """The row for an address. `postcode` and `town` are from its other columns, or empty."""
-        postcode = postcode_key(postcode) or address.postcode
-        named = self._town_key(town) or address.town
+    def find(self, address: Address, where: tuple[str, ...], key: int) -> Found:
+        """The row for an address. `where` is the `LOCALITY` in its other columns, or empty."""
         readings = [
             (street, locality)
             for street, after in self._readings(address)
-            if (locality := self._locality(postcode, named, after))
+            if (locality := self._locality(where, address.postcode, address.town, after))
         ]
         for street, locality in readings:
             # A name that is right for a street of another town is no slip.
@@ -133,7 +101,7 @@ class Register:
                 return _corrected(found)
         return NOT_FOUND
 
-    def _read_lines(self, lines: pa.Array, rows: np.ndarray, streets: _Codes) -> Integers:
+    def _read_lines(self, lines: pa.Array, rows: np.ndarray, streets: Codes) -> Integers:
         """Fill in what the lines say, and give each one's street."""
         # Lines that differ only in their first number are parsed once, as number 1.
         parts = pc.extract_regex(lines, _LEADING_NUMBER)
@@ -141,38 +109,16 @@ class Register:
         forms = pc.coalesce(pc.utf8_replace_slice(rest, 0, 0, "1"), lines).dictionary_encode()
 
         def numbered(each: Address) -> tuple[int, ...]:
-            texts = _suffix_of(each), each.postcode, each.town, each.street
-            tables = self._suffixes, self._postcodes, self._towns, streets
-            return each.number, *(
-                t.setdefault(x, len(t)) for t, x in zip(tables, texts, strict=True)
-            )
+            suffix, street = self._suffixes.add(_suffix_of(each)), streets.add(each.street)
+            return street, each.number, suffix, *self.localities.read_line(each)
 
-        parsed = (self._with_town(self.parser.parse(each.as_py())) for each in forms.dictionary)
-        codes = np.fromiter(map(numbered, parsed), np.dtype((np.int32, 5)))[forms.indices]
-        rows["number"], rows["suffix"], rows["postcode"], rows["town"], street = codes.T
+        parsed = (self.parser.parse(each.as_py()) for each in forms.dictionary)
+        codes = np.fromiter(map(numbered, parsed), np.dtype((np.int32, 6)))[forms.indices]
+        street, rows["number"], rows["suffix"], *where = codes.T
+        rows["postcode"], rows["town"], rows["state"] = where
         leading = np.asarray(number.cast("int32").fill_null(NO_NUMBER))
         rows["number"] = np.where(leading == NO_NUMBER, rows["number"], leading)
         return street
-
-    def _with_town(self, address: Address) -> Address:
-        """A register's own line may name its town before the postcode, as in Britain."""
-        names = [
-            name for name in map(self.parser.town, address.after_street) if len("".join(name)) > 2
-        ]
-        return address._replace(town=names[-1]) if names and not address.town else address
-
-    def _describe_postcodes(self, rows: np.ndarray) -> None:
-        """Find each postcode's towns, and the box around its addresses."""
-        self._towns_of: dict[int, set[int]] = defaultdict(set)
-        for pair in np.unique(rows["postcode"].astype(np.int64) << 32 | rows["town"]).tolist():
-            self._towns_of[pair >> 32].add(pair & 0xFFFFFFFF)
-        self._boxes = np.tile([np.inf, -np.inf], (len(self._postcodes), 2, 1))
-        for axis, name in enumerate(("lon", "lat")):
-            np.minimum.at(self._boxes[:, axis, 0], rows["postcode"], rows[name])
-            np.maximum.at(self._boxes[:, axis, 1], rows["postcode"], rows[name])
-
-    def _town_key(self, text: str) -> Phrase:
-        return self.parser.town(self.parser.words.split(plain(text)))
 
     def _readings(self, address: Address) -> Iterator[tuple[Phrase, tuple[Phrase, ...]]]:
         """The street and what follows it: as typed, then with a comma too many or too few."""
@@ -185,46 +131,17 @@ class Register:
             street, rest = words[:end], words[end:]
             has_ended = end > 1 and street[-1] in vocabulary.of_kind("type")
             has_ended &= street[0] not in vocabulary.of_kind("type")
-            is_town = "".join(self.parser.town(rest)) in self._town_names
+            is_town = self.localities.has_town(rest)
             is_town &= rest[0] not in vocabulary.of_kind("article")
             is_town &= street[-1] not in vocabulary.of_kind("article")
             if is_town or (has_ended and not any(map(vocabulary.tells_apart, rest))):
                 yield street, (rest, *after)
 
-    def _find_locality(
-        self, postcode: str, town: Phrase, after: tuple[Phrase, ...]
-    ) -> _Locality | None:
-        """Where an address may be, or None if it names a place that the register lacks."""
-        code = self._postcodes.get(postcode) if postcode else None
-        towns = None if code is None else frozenset(self._towns_of[code])
-        is_foreign = bool(postcode) and code is None and len(self._postcodes) > 1
-        if not self._town_names:
-            return None if is_foreign else _Locality(code, None)
-        names = [town] if town else [name for name in map(self.parser.town, after) if name]
-        if named := next(filter(None, (self._towns_called(name, towns) for name in names)), None):
-            return _Locality(code, named)
-        if is_foreign or town or (names and code is None):
-            return None
-        return _Locality(code, towns)
-
-    def _towns_called(self, name: Phrase, likely: frozenset[int] | None) -> frozenset[int]:
-        """The towns that a name means: in full, with a state's code, cut short, or misspelt."""
-        for text in ("".join(name), "".join(name[:-1]) if len(name[-1]) == 2 else ""):
-            if text in self._town_names:
-                return frozenset([self._town_names[text]])
-        text = "".join(name)
-        if likely is None:  # with no postcode to confirm it, a like name is another town's
-            return frozenset()
-        known = {each: code for each, code in self._town_names.items() if code in likely}
-        found = [each for each in known if len(text) > 3 and each.startswith(text)]
-        found = found or next(filter(None, nearest_names(text, known)), [])
-        return frozenset(known[each] for each in found)
-
     def _among(
         self,
         choices: list[list[int]],
         address: Address,
-        locality: _Locality,
+        locality: Locality,
         key: int,
         is_guess: bool,
     ) -> Found:
@@ -237,10 +154,11 @@ class Register:
                 return SEVERAL
             if present:
                 rows = np.concatenate(present) if len(present) > 1 else present[0]
-                return self._on_street(rows, address, locality.postcode)
+                found = self._on_street(rows, address, locality.postcode)
+                return found if locality.is_exact else _corrected(found)
         return NOT_FOUND
 
-    def _rows_of(self, street: int, locality: _Locality, key: int) -> np.ndarray:
+    def _rows_of(self, street: int, locality: Locality, key: int) -> np.ndarray:
         start, stop = self._starts[street : street + 2]
         rows = self._rows[start:stop]
         if locality.towns is not None:
@@ -248,24 +166,24 @@ class Register:
             spans = [rows[slice(*towns.searchsorted((t, t + 1)))] for t in locality.towns]
             spans = [span for span in spans if len(span)] or spans[:1]
             rows = np.concatenate(spans) if len(spans) > 1 else spans[0]
+        if locality.state is not None:
+            rows = rows[np.isin(rows["state"], (0, locality.state))]
         if key:
             rows = rows[rows["key"] == key]
         if locality.postcode is not None and (rows["postcode"] != locality.postcode).any():
-            (west, east), (south, north) = self._boxes[locality.postcode].tolist()
-            up = _POSTCODE_MARGIN / METRES_PER_DEGREE
-            across = up / cos(radians(south))
-            lon, lat = rows["lon"], rows["lat"]
-            near = (lon > west - across) & (lon < east + across)
-            near &= (lat > south - up) & (lat < north + up)
+            near = self.localities.are_near(rows, locality.postcode)
             rows = rows if near.any() and _is_one_town(rows) and rows["town"][0] else rows[near]
         return rows
 
     def _on_street(self, rows: np.ndarray, address: Address, postcode: int | None) -> Found:
         """The row with the address's number, or else the nearest, or else the street's middle."""
         numbers = rows["number"]
-        for number in (address.number, address.last):
-            if number != NO_NUMBER and len(same := rows[numbers == number]):
-                return self._at_number(same, address, postcode)
+        ends = (rows[numbers == n] for n in (address.number, address.last) if n != NO_NUMBER)
+        if found := [same for same in ends if len(same)]:
+            is_known = (found[0]["suffix"] == self._suffixes.get(_suffix_of(address), -1)).any()
+            if len(found) > 1 and not is_known and _is_no_range(*found):
+                return SEVERAL
+            return self._at_number(found[0], address, postcode)
         if not _is_one_town(rows):
             return SEVERAL
         length = _metres_across(rows)
@@ -301,12 +219,18 @@ def _suffix_of(address: Address) -> str:
     return address.suffix if address.last == NO_NUMBER else f"{address.suffix}-{address.last}"
 
 
+def _is_no_range(first: np.ndarray, last: np.ndarray) -> bool:
+    """Whether two numbers are too unlike and far apart, so that one is a unit: 12-100 Park Ave."""
+    low, high = sorted((first["number"][0], last["number"][0]))
+    return high > 2 * low and _metres_across(np.concatenate([first[:1], last[:1]])) > SAME_PLACE
+
+
 def _corrected(found: Found) -> Found:
     return found._replace(match="corrected") if found.match == "exact" else found
 
 
 def _is_one_town(rows: np.ndarray) -> bool:
-    return bool((rows["town"] == rows["town"][0]).all())
+    return all((rows[name] == rows[name][0]).all() for name in ("town", "state"))
 
 
 def _one_of(rows: np.ndarray, match: str) -> Found:

@@ -1,5 +1,6 @@
 """Which of a register's streets a typed name may mean."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
@@ -12,6 +13,7 @@ from geoknn.addresses.words import Words
 
 _SLIPS_FROM = (5, 12)  # letters in a name that may have one slip, and two
 _END_LETTERS = 2  # a slip leaves one end of a name as it was, which narrows the search
+_ROMAN_NUMERAL = re.compile(r"x{0,3}(ix|iv|v?i{0,3})")
 
 
 def slips_allowed(name: str) -> int:
@@ -93,8 +95,8 @@ class Streets:
         return words if self._types.issuperset(short) else short  # D Street is not L Street
 
     def _frame_and_name(self, words: Phrase) -> tuple[Phrase, str]:
-        """The words that must be right, such as avenue or north, and the rest run together."""
-        frame = tuple(filter(self._words.tells_apart, words))
+        """The words that must be right, such as avenue, north or XIV, and the rest run together."""
+        frame = tuple(w for w in words if self._words.tells_apart(w) or _ROMAN_NUMERAL.fullmatch(w))
         return frame, "".join(word for word in words if word not in frame)
 
     def _with_slip_mended(self, word: str) -> str:

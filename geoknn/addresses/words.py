@@ -13,8 +13,8 @@ import pandas as pd
 from geoknn.columns import find_column
 from geoknn.validation import check_choice
 
-KINDS = ("type", "direction", "qualifier", "name", "number", "article", "suffix", "unit", "filler")
-_BESIDE_THE_STREET = ("suffix", "unit", "filler")
+_BESIDE_THE_STREET = ("suffix", "unit", "filler", "state")
+KINDS = ("type", "direction", "qualifier", "name", "number", "article", *_BESIDE_THE_STREET)
 
 _LIGATURES = str.maketrans({"œ": "oe", "æ": "ae", "’": "'", "\u2044": "/", "–": "-", "—": "-"})
 _ACCENTS = re.compile(r"[\u0300-\u036f]")

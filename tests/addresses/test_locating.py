@@ -27,6 +27,10 @@ REGISTER = pd.DataFrame(
         *street("Rue Victor Hugo", [7, 207], 48.856),
         *street("Rue Victor Hugo", [7, 207], 48.900, "93200", "Saint-Denis"),
         *street("Rue de la Gare", [7, 207], 48.902, "93200", "Villeneuve"),
+        *street("Rue Charles V", [2, 202], 48.857),
+        *street("Rue Haxo", [6, 206], 48.875, "75020", "Paris 20e Arrondissement", 2.4),
+        *street("Rue Haxo", [6, 206], 48.858),
+        *street("Park Ave", [12, 100], 42.374, "02139", "Cambridge", -71.1),
         *street("Massachusetts Ave", [1, 77, (77, "A"), 2381], 42.37, "02139", "Cambridge", -71.1),
         *street("E Kendall St", [650, 850], 42.371, "02139", "Cambridge", -71.1),
         *street("Third St", [330, 530], 42.372, "02139", "Cambridge", -71.1),
@@ -61,6 +65,17 @@ LINES = {
     "One Massachusetts Av": ("exact", "1 Massachusetts Ave"),
     "650 East Kendall Street": ("exact", "650 E Kendall St"),
     "330 3rd St, 2nd floor": ("exact", "330 Third St"),
+    "#12 100 Park Ave": ("exact", "100 Park Ave"),
+    "#12-100 Park Ave": ("exact", "100 Park Ave"),
+    "12/100 Park Ave": ("exact", "100 Park Ave"),
+    "Unit 12/100 Park Ave": ("exact", "100 Park Ave"),
+    "#12 Park Ave": ("exact", "12 Park Ave"),
+    "10/12 rue de Rivoli": ("exact", "10 Rue de Rivoli"),
+    "2 rue Charles V": ("exact", "2 Rue Charles V"),
+    "10 rue de Rivoli, Résidence Mozart, Paris": ("exact", "10 Rue de Rivoli"),
+    "10 rue de Rivoli, Le Marais, 75004 Paris": ("exact", "10 Rue de Rivoli"),
+    "10 rue de Rivoli, Paris Cedex 20": ("exact", "10 Rue de Rivoli"),
+    "10 rue de Rivoli, 75181 Paris": ("corrected", "10 Rue de Rivoli"),
     "10 rue de Rivolli": ("corrected", "10 Rue de Rivoli"),
     "10 boulevart de Menilmontnat": ("corrected", "10 Boulevard de Ménilmontant"),
     "10 Rivoli": ("corrected", "10 Rue de Rivoli"),
@@ -84,6 +99,13 @@ NOWHERE = [
     "10 rue de Rivoli, Lille",
     "10 rue de Rivoli 93200",
     "7 rue de la Gare, 93200 Saint-Denis",
+    "10 rue de Rivoli, Montreuil, Paris",
+    "10 rue de Rivoli, Paris 13e",
+    "2 rue Charles X",
+    "2 rue Charles VI",
+    "6 rue Haxo, Paris",
+    "12-100 Park Ave",
+    "12 Park Ave, Cambridge, MD 21613",
     "650 W Kendall St",
     "330 4th St",
     "12 L St",
@@ -130,6 +152,75 @@ def test_the_parts_may_be_in_columns(on):
     located = locate(typed, REGISTER, on)
     assert located.latitude.tolist() == [48.9, 48.856, 42.37]
     assert located.geometry.y.tolist() == [48.9, 48.856, 42.37]
+
+
+@pytest.mark.parametrize("town", ["Paris 20e", "PARIS 20", "20ème arrondissement, Paris"])
+def test_a_district_tells_streets_apart(town):
+    typed = pd.DataFrame({"address": [f"6 rue Haxo, {town}", "6 rue Haxo"], "city": [None, town]})
+    assert locate(typed, REGISTER, ON).latitude.tolist() == [48.875] * 2
+
+
+MAINE = pd.DataFrame(
+    {"address": ["10 Pine St", "10 5th Ave"], "city": "Portland", "state": "ME", "zip": "04101"}
+).assign(lon=-70.26, lat=[43.65, 43.66])
+
+
+@pytest.mark.parametrize("street", MAINE.address)
+@pytest.mark.parametrize(
+    ("rest", "columns", "match"),
+    [
+        (", Portland, OR 97201", {}, "none"),
+        (", Portland 97201", {}, "none"),
+        (", Portland, OR", {}, "none"),
+        (" Portland OR", {}, "none"),
+        (", Portland, Oregon, USA", {}, "none"),
+        ("", {"city": "Portland", "state": "OR"}, "none"),
+        ("", {"city": "Portland, OR"}, "none"),
+        ("", {"billing_city": "Salem"}, "none"),
+        ("", {"billing_zip": "97201"}, "none"),
+        ("", {"city": "Portland", "state": "Maine"}, "exact"),
+        (", Portland, Maine", {}, "exact"),
+        (" Portland ME 04101", {}, "exact"),
+    ],
+)
+def test_a_namesake_in_another_state_is_not_taken(street, rest, columns, match):
+    typed = pd.DataFrame({"address": [street + rest], **columns})
+    assert locate(typed, MAINE, "address")["match"][0] == match
+
+
+def test_a_state_tells_two_towns_apart():
+    both = pd.concat([MAINE, MAINE.assign(state="Oregon", zip="97201", lon=-122.68)])
+    typed = pd.DataFrame({"address": "10 Pine St", "city": "Portland", "state": ["OR", "me", None]})
+    lines = pd.DataFrame({"address": both.address + ", Portland, " + both.state})
+    for register in (both, lines.assign(lon=both.lon, lat=both.lat)):
+        located = locate(typed, register, "address")
+        np.testing.assert_array_equal(located.longitude, [-122.68, -70.26, np.nan])
+
+
+@pytest.mark.parametrize(
+    "name", ["Post_Comm", "LOCALITY_NAME", "PLACENAME", "Town/City", "siteCity", "ville_client"]
+)
+@pytest.mark.parametrize("postcode", ["ZIP OR POSTAL CODE", "Post_Code", "billing_zip"])
+def test_localities_are_found_under_other_names(name, postcode):
+    register = MAINE.rename(columns={"city": name, "zip": postcode}).assign(city_id=7)
+    typed = pd.DataFrame({"address": [f"10 Pine St, {x}" for x in ("Portland", "Salem", "97201")]})
+    assert locate(typed, register, "address")["match"].tolist() == ["exact", "none", "none"]
+
+
+def test_of_two_towns_the_streets_own_is_used():
+    typed = pd.DataFrame({"bill_city": "Salem", "ship_city": "Portland", "line": ["10 Pine St"]})
+    with pytest.raises(GeoKNNError, match="'bill_city', 'ship_city' could hold the town"):
+        locate(typed, MAINE, "line=address")
+    typed = typed.rename(columns={"line": "ship_line"})
+    assert locate(typed, MAINE, "ship_line=address")["match"][0] == "exact"
+
+
+@pytest.mark.parametrize(
+    ("column", "part"), [("zip", "postcode"), ("city", "town"), ("state", "state")]
+)
+def test_each_part_that_cannot_be_checked_gets_a_notice(column, part):
+    with pytest.warns(GeoKNNWarning, match=f"No {part} .* 1 address.* not checked"):
+        found("10 Pine St, Portland, ME 04101", MAINE.drop(columns=column), "address")
 
 
 def test_other_keys_must_be_equal():
