@@ -7,9 +7,27 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geoknn.arrays import Integers
+from geoknn.arrays import Flags, Integers
 from geoknn.errors import Column, GeoKNNError, notify, sample_of
+from geoknn.geometry.crs import GEOD, to_wgs84
 from geoknn.geometry.polygons import is_polygon
+
+_NEAR = 25_000  # metres within which any part may be an island of another
+_FAR = 5  # times the largest part's length, past which a part may be a namesake
+
+
+def distant_parts(rows: gpd.GeoDataFrame, area: Integers) -> Flags:
+    """Which rows lie too far from the largest of their `area` to pass for its islands."""
+    is_part = (area >= 0) & pd.Index(area).duplicated(keep=False)
+    distant = np.zeros(len(rows), bool)
+    if is_part.any():
+        west, south, east, north = to_wgs84(rows.geometry[is_part]).bounds.to_numpy().T
+        length = pd.Series(GEOD.inv(west, south, east, north)[2]).fillna(0)
+        main = length.groupby(area[is_part]).transform("idxmax").to_numpy()
+        lon, lat = (west + east) / 2, (south + north) / 2
+        apart = GEOD.inv(lon, lat, lon[main], lat[main])[2]
+        distant[is_part] = apart > _NEAR + _FAR * length.to_numpy()[main]
+    return distant
 
 
 def merged_parts(

@@ -9,13 +9,15 @@ import pandas as pd
 from geoknn.arrays import Integers
 from geoknn.columns import find_column, folded, unused_name
 from geoknn.errors import GeoKNNError, notices_once, notify, sample_of
-from geoknn.geometry.parts import merged_parts
+from geoknn.geometry.parts import distant_parts, merged_parts
 from geoknn.geometry.polygons import is_polygon
+from geoknn.io.dialect.cells import matching
 from geoknn.io.keys import (
     On,
     Pairs,
     key_columns,
     key_pairs,
+    key_text,
     match_keys,
     refuse_unmatched,
     shown,
@@ -31,7 +33,8 @@ def join(areas: pd.DataFrame, table: pd.DataFrame, on: On) -> pd.DataFrame:
 
     Keys match as typed, or else without case, accents, punctuation, spacing and leading zeros.
     A column that both have keeps the areas' values, and the table's get the suffix ``_table``.
-    Polygons that share a key are the parts of one area, and become one row.
+    Polygons that share a key are the parts of one area, and become one row. Those that lie
+    far apart may be namesakes, and are an error.
 
     Parameters
     ----------
@@ -56,9 +59,13 @@ def join(areas: pd.DataFrame, table: pd.DataFrame, on: On) -> pd.DataFrame:
     0  01001      26
     1  2A004      21
     """
-    joined, rows = _joined(areas, table, key_pairs(areas.columns, table.columns, on))
+    pairs = key_pairs(areas.columns, table.columns, on)
+    joined, rows = _joined(areas, table, pairs)
     are_polygons = isinstance(joined, gpd.GeoDataFrame) and is_polygon(joined.geometry).any()
-    return merged_parts(joined, rows) if are_polygons else joined
+    if not are_polygons:
+        return joined
+    _refuse_namesakes(areas, rows, sides(pairs)[0])
+    return merged_parts(joined, rows)
 
 
 def join_sources(
@@ -87,7 +94,7 @@ def join_sources(
         return source.table(*own, totals=totals, places=source is areas)
 
     joined = parsed(areas)
-    matches = []
+    matches, keys = [], []
     for table, on in tables:
         table.require_rows()
         pairs = source_pairs(areas, table, on)
@@ -96,6 +103,7 @@ def join_sources(
             joined, rows = _joined(joined, figures, pairs, skip_shared=True)
         if any(map(table.has, numbers)):
             matches.append(rows)
+            keys += sides(pairs)[0]
     if not matches:
         return joined
     area = np.unique(matches, axis=1, return_inverse=True)[1]
@@ -103,7 +111,25 @@ def join_sources(
     needed = [find_column(joined.columns, name) for name in numbers]
     summed = [find_column(joined.columns, name) for name in totals if areas.has(name)]
     with areas.explained():
+        _refuse_namesakes(joined, area, keys)
         return merged_parts(joined, area, summed, needed)
+
+
+def _refuse_namesakes(areas: pd.DataFrame, area: Integers, names: list[str]) -> None:
+    """Refuse distant rows that share a key, unless it is a code and all their text agrees."""
+    distant = distant_parts(areas, area)
+    if not distant.any():
+        return
+    keys = key_columns(areas, list(dict.fromkeys(names)))
+    is_code = np.all([matching(key_text(cells), r"\d") for _, cells in keys.items()], axis=0)
+    texts = areas.select_dtypes(["object", "string"]).astype(str).groupby(area)
+    agrees = texts.transform("nunique").le(1).all(axis=1).to_numpy()
+    if (doubtful := distant & ~(is_code & agrees)).any():
+        raise GeoKNNError(
+            f"The key is ambiguous: areas that lie far apart share {shown(keys[doubtful])} in "
+            f"{sample_of(keys)}. Join on a code or on more columns; or, if they are one area, "
+            "dissolve them into one row."
+        )
 
 
 def _joined(

@@ -142,3 +142,27 @@ def test_a_command_adds_up_the_parts_people_and_refuses_other_figures(islands, t
     assert areas[inputs[2]].to_numpy().tolist() == [[1, 11, 40], [2, 22, 50], [3, 33, 70]]
     with pytest.raises(GeoKNNError, match="'adults' differs between rows that share a key"):
         join_sources(*inputs)
+
+
+def two_parts(lon, **columns):
+    shapes = [shapely.box(-123.4, 45.3, -122.8, 45.8), shapely.box(lon, 45, lon + 0.1, 45.1)]
+    return gpd.GeoDataFrame(columns, geometry=shapes, crs=4326)
+
+
+@pytest.mark.parametrize("columns", [{"key": "Washington"}, {"key": "067", "state": ["OR", "ME"]}])
+def test_distant_namesakes_are_an_ambiguous_key(columns, tmp_path):
+    areas = two_parts(-67.6, **{name: np.broadcast_to(v, 2) for name, v in columns.items()})
+    table = pd.DataFrame({"key": [columns["key"]], "v": 5})
+    areas.to_crs(5070).to_file(tmp_path / "a.gpkg")
+    table.to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(GeoKNNError, match=f"ambiguous.* share '{columns['key']}'"):
+        join(areas, table, "key")
+    with pytest.raises(GeoKNNError, match="ambiguous"):
+        join_sources(Source(tmp_path / "a.gpkg"), [(Source(tmp_path / "t.csv"), "key")], ["v"])
+
+
+@pytest.mark.parametrize(("key", "lon"), [("Washington", -125), ("41067", -140), (41067, -140)])
+def test_islands_are_near_or_share_a_code(key, lon):
+    with pytest.warns(GeoKNNWarning, match="2 rows are parts of 1 area"):
+        areas = join(two_parts(lon, key=[key] * 2), pd.DataFrame({"key": [key], "v": 5}), "key")
+    assert areas.v.tolist() == [5]
