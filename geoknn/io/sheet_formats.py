@@ -1,4 +1,4 @@
-"""What a sheet shows that its values do not: percentages, padded codes, merged cells, formulas.
+"""What a sheet shows that its values do not: percentages, padded codes, merged cells and the like.
 
 Calamine reads only the values, so the rest is looked up in the file itself.
 """
@@ -7,9 +7,9 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from xml.etree import ElementTree
 
 from geoknn.io.paths import extension
@@ -22,6 +22,11 @@ _UNCOMPUTED = re.compile(
 _REFERENCE = re.compile(rb'\br="([A-Z]+)(\d+)"')
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_STYLE = "{urn:oasis:names:tc:opendocument:xmlns:style:1.0}"
+_TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
+
+Runs: TypeAlias = list[tuple[str, bool]]
+"""The pieces of a cell's text, and whether each is a superscript."""
 
 
 class Appearance(NamedTuple):
@@ -30,6 +35,7 @@ class Appearance(NamedTuple):
     formats: Iterable[tuple[int, int, str]]  # a row, a column, and "%" or a code's zeros
     merged: Iterable[tuple[tuple[int, int], tuple[int, int]]]  # first and last cells
     uncomputed: list[str]  # cells, such as C2, with a formula and no value
+    raised: list[tuple[int, int, Runs]]  # a row, a column, and text that may have a superscript
 
 
 def appearance_of(path: Path, sheet: Any) -> Appearance:
@@ -37,13 +43,15 @@ def appearance_of(path: Path, sheet: Any) -> Appearance:
     if extension(path) == ".ods":
         return _of_ods(path, sheet.name)
     if extension(path) == ".xls":
-        return Appearance(list(_xls_formats(path, sheet.name)), sheet.merged_cell_ranges, [])
+        return _of_xls(path, sheet)
     with zipfile.ZipFile(path) as book:
         content = book.read(_xlsx_member(book, sheet.name))
-        styles = book.read("xl/styles.xml") if "xl/styles.xml" in book.namelist() else b"<a/>"
-    return Appearance(
-        list(_xlsx_formats(content, styles)), sheet.merged_cell_ranges, _uncomputed(content)
-    )
+        styles, strings = (
+            book.read(name) if name in book.namelist() else b"<a/>"
+            for name in ("xl/styles.xml", "xl/sharedStrings.xml")
+        )
+    formats, raised = list(_xlsx_formats(content, styles)), list(_xlsx_raised(content, strings))
+    return Appearance(formats, sheet.merged_cell_ranges, _uncomputed(content), raised)
 
 
 def _matters(number_format: str) -> str | None:
@@ -63,8 +71,6 @@ def _xlsx_member(book: zipfile.ZipFile, name: str) -> str:
 
 
 def _xlsx_formats(content: bytes, styles: bytes) -> Iterator[tuple[int, int, str]]:
-    from openpyxl.utils import column_index_from_string
-
     tree = ElementTree.fromstring(styles)
     own = {each.get("numFmtId"): each.get("formatCode") for each in tree.iterfind("{*}numFmts/*")}
     codes = ((_BUILT_IN | own).get(each.get("numFmtId")) for each in tree.iterfind("{*}cellXfs/*"))
@@ -74,11 +80,30 @@ def _xlsx_formats(content: bytes, styles: bytes) -> Iterator[tuple[int, int, str
     # A pattern, since parsing every cell's XML would take longer than reading the values does.
     for cell in re.finditer(rb'<(?:\w+:)?c [^>]*?\bs="(%b)"[^>]*>' % b"|".join(formats), content):
         if place := _REFERENCE.search(cell[0]):
-            yield (
-                int(place[2]) - 1,
-                column_index_from_string(place[1].decode()) - 1,
-                formats[cell[1]],
-            )
+            yield *_position(b"".join(place.groups()).decode()), formats[cell[1]]
+
+
+def _xlsx_raised(content: bytes, strings: bytes) -> Iterator[tuple[int, int, Runs]]:
+    if b"superscript" not in content and b"superscript" not in strings:
+        return
+    shared = ElementTree.fromstring(strings)
+    for _, cell in ElementTree.iterparse(io.BytesIO(content)):
+        if cell.tag.endswith("}c") and (reference := cell.get("r")):
+            index = cell.findtext("{*}v") if cell.get("t") == "s" else None
+            runs = [
+                (run.findtext("{*}t", ""), run.find(".//*[@val='superscript']") is not None)
+                for run in (shared[int(index)] if index else cell).iterfind(".//{*}r")
+            ]
+            if runs:
+                yield *_position(reference), runs
+            cell.clear()
+
+
+def _position(reference: str) -> tuple[int, int]:
+    from openpyxl.utils import coordinate_to_tuple
+
+    row, column = coordinate_to_tuple(reference)
+    return row - 1, column - 1
 
 
 def _uncomputed(content: bytes) -> list[str]:
@@ -91,19 +116,30 @@ def _uncomputed(content: bytes) -> list[str]:
     return cells
 
 
-def _xls_formats(path: Path, name: str) -> Iterator[tuple[int, int, str]]:
+def _of_xls(path: Path, values: Any) -> Appearance:
     import xlrd
 
     with xlrd.open_workbook(path, io.StringIO(), formatting_info=True, on_demand=True) as book:
-        formats = [_matters(book.format_map[xf.format_key].format_str or "") for xf in book.xf_list]
-        sheet = book.sheet_by_name(name)
-        for row, column in product(range(sheet.nrows), range(sheet.ncols)):
-            if found := formats[sheet.cell_xf_index(row, column)]:
-                yield row, column, found
+        codes = [_matters(book.format_map[xf.format_key].format_str or "") for xf in book.xf_list]
+        sheet = book.sheet_by_name(values.name)
+        cells = product(range(sheet.nrows), range(sheet.ncols))
+        formats = [(r, c, found) for r, c in cells if (found := codes[sheet.cell_xf_index(r, c)])]
+        raised = []
+        for (row, column), changes in sheet.rich_text_runlist_map.items():
+            text, own = (
+                sheet.cell_value(row, column),
+                book.xf_list[sheet.cell_xf_index(row, column)],
+            )
+            spans = pairwise([(0, own.font_index), *changes, (len(text), 0)])
+            runs = [
+                (text[a:b], book.font_list[font].escapement == 1) for (a, font), (b, _) in spans
+            ]
+            raised.append((row, column, runs))
+    return Appearance(formats, values.merged_cell_ranges, [], raised)
 
 
 def _of_ods(path: Path, name: str) -> Appearance:
-    formats, merged, uncomputed = [], [], []
+    formats, merged, uncomputed, raised = [], [], [], []
     for row, column, cell in _ods_cells(path, name):
         kind, shown = cell.get(f"{_OFFICE}value-type"), "".join(cell.itertext())
         if kind == "percentage" or (kind == "float" and re.fullmatch(r"0\d+", shown)):
@@ -112,16 +148,32 @@ def _of_ods(path: Path, name: str) -> Appearance:
             merged.append(((row, column), (row + rows - 1, column)))
         if cell.get(f"{_TABLE}formula") and kind is None and not len(cell):
             uncomputed.append(f"row {row + 1}, column {column + 1}")
-    return Appearance(formats, merged, uncomputed)
+        if cell.find(f".//{_TEXT}span") is not None:
+            runs = (run for line in cell.iterfind(f"{_TEXT}p") for run in _ods_runs(line))
+            raised.append((row, column, list(runs)))
+    return Appearance(formats, merged, uncomputed, raised)
+
+
+def _ods_runs(line: ElementTree.Element) -> Iterator[tuple[str, bool]]:
+    yield line.text or "", False
+    for span in line:
+        yield "".join(span.itertext()), "raised" in span.attrib
+        yield span.tail or "", False
 
 
 def _ods_cells(path: Path, name: str) -> Iterator[tuple[int, int, ElementTree.Element]]:
     """A sheet's cells that are not empty. The format stores a run of equal ones once."""
-    row, is_wanted = 0, False
+    row, is_wanted, raised_styles = 0, False, set()
     with zipfile.ZipFile(path) as book, book.open("content.xml") as content:
         for event, element in ElementTree.iterparse(content, ("start", "end")):
             if (event, element.tag) == ("start", f"{_TABLE}table"):
                 is_wanted = element.get(f"{_TABLE}name") == name
+            if (event, element.tag) == ("end", f"{_STYLE}style"):
+                positions = (each.get(f"{_STYLE}text-position", "") for each in element)
+                if any(re.match("super|[1-9]", position) for position in positions):
+                    raised_styles.add(element.get(f"{_STYLE}name"))
+            if element.get(f"{_TEXT}style-name") in raised_styles:
+                element.set("raised", "")
             if (event, element.tag) != ("end", f"{_TABLE}table-row"):
                 continue
             height, column = int(element.get(f"{_TABLE}number-rows-repeated", 1)) * is_wanted, 0

@@ -11,7 +11,8 @@ import pyarrow as pa
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from geoknn.errors import GeoKNNError, Option, notify, sample_of, suggestion
-from geoknn.io.dialect.layout import EDGE_ROWS, find_layout, holds_figures
+from geoknn.io.dialect.body import count_figures
+from geoknn.io.dialect.layout import EDGE_ROWS, find_layout
 from geoknn.io.faults import parsing
 from geoknn.io.paths import extension
 from geoknn.io.sheet_formats import Appearance, appearance_of
@@ -20,6 +21,8 @@ WORKBOOK_EXTENSIONS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\b|\b0,\d")
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d?\d?\.\d{3}")
+_ABOUT_THE_DATA = re.compile(r"(?i)\b(cover|contents|notes|read ?me|metadata|sommaire|inhalt)\b")
+_FEW_FIGURES = 20  # a cover may have its date, its version and the like
 _LARGEST_WHOLE = 2.0**53
 _MOST_CELLS = 200_000_000  # from A1 to the last in use, which one stray cell can make a billion
 
@@ -58,7 +61,7 @@ def _rows(sheet: Any, most: int | None = None) -> list[list[Any]]:
 
 
 def _sheet_with_the_table(book: CalamineWorkbook, label: str) -> Any:
-    """The first visible sheet that has figures, unlike a cover; or else the fullest."""
+    """The fullest of the visible sheets, up to the first that has more than a few figures."""
     visible = [
         each.name
         for each in book.sheets_metadata
@@ -67,15 +70,15 @@ def _sheet_with_the_table(book: CalamineWorkbook, label: str) -> Any:
     if not visible:
         raise GeoKNNError("It has no visible sheet. Name one with {}.", Option("layer", "NAME"))
     chosen, most = None, -1
-    for name in visible:
+    for name in [name for name in visible if not _ABOUT_THE_DATA.search(name)] or visible:
         sheet = _sheet(book, name)
         top = _as_text(_rows(sheet, EDGE_ROWS))
         filled = sum(count for row in top if (count := sum(map(bool, row))) > 1)
-        if filled > most:
-            chosen, most = sheet, filled
-        if filled and holds_figures(top):
-            # A list of addresses has no figures, and may come before a smaller sheet that has.
-            chosen = sheet if chosen is None or 2 * filled > most or most < EDGE_ROWS else chosen
+        figures = count_figures(top)
+        # Text counts a little, since a list of addresses has no figures.
+        if (size := 10 * figures + filled) > most:
+            chosen, most = sheet, size
+        if figures > _FEW_FIGURES:
             break
     message = "{}: read the sheet {!r}. To choose among {}, set {}."
     notify(
@@ -90,7 +93,7 @@ def _sheet_with_the_table(book: CalamineWorkbook, label: str) -> Any:
 
 
 def _apply(appearance: Appearance, rows: list[list[Any]]) -> None:
-    """Make percentages and codes read as they are shown, and repeat a merged cell down its rows."""
+    """Make percentages, codes and footnote marks read as shown, and fill merged cells' rows."""
     if appearance.uncomputed:
         raise GeoKNNError(
             f"The formulas in {sample_of(appearance.uncomputed, 3)} have no stored value. Open the "
@@ -103,6 +106,10 @@ def _apply(appearance: Appearance, rows: list[list[Any]]) -> None:
                 rows[row][column] = float(f"{100 * value:.15g}")
             elif value == int(value):
                 rows[row][column] = str(int(value)).zfill(len(number_format))
+    for row, column, runs in appearance.raised:
+        level, raised = ("".join(text for text, is_up in runs if is_up == up) for up in (0, 1))
+        if raised.strip() and not re.search(r"[^\W\d]", level):  # m² and 1er stay as they are
+            rows[row][column] = f"{level.strip()} [{raised.strip()}]"
     for (top, column), (bottom, _) in appearance.merged:
         for cells in rows[top + 1 : bottom + 1] if column < width else ():
             cells[column] = rows[top][column]

@@ -13,7 +13,9 @@ import pyogrio
 import pytest
 import shapely
 import xlwt
-from odf import opendocument, table, text
+from odf import opendocument, style, table, text
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 
 from geoknn import GeoKNNError, read, smooth, write
 from geoknn.io.reading import Source
@@ -87,6 +89,64 @@ def test_the_sheet_with_the_table_is_found_past_a_list_of_contents(tmp_path):
         contents.to_excel(book, sheet_name="Contents", index=False)
         pd.DataFrame({"code": ["a", "b"], "v": [7, 3]}).to_excel(book, sheet_name="T1", index=False)
     assert read(tmp_path / "a.xlsx").v.tolist() == [7, 3]
+
+
+@pytest.mark.parametrize("cover", ["Cover", "Sheet1"])
+def test_a_cover_with_a_few_numbers_is_passed_over(tmp_path, cover):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        facts = pd.DataFrame({"a": ["Year", "Tables", "Version"], "b": [2021, 3, 1.2]})
+        facts.to_excel(book, sheet_name=cover, index=False, header=False)
+        figures = pd.DataFrame({"code": list("abcd"), "v": [7, 3, 5, 4]})
+        figures.to_excel(book, sheet_name="Table 1", index=False)
+    assert read(tmp_path / "a.xlsx").v.tolist() == [7, 3, 5, 4]
+
+
+def test_ages_under_a_merged_heading_are_names(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Area", "Age"], [None, 0, 1, 2], ["Ay", 50, 60, 70], ["Bee", 51, 61, 71]):
+        book.active.append(row)
+    book.active.merge_cells("A1:A2")
+    book.active.merge_cells("B1:D1")
+    book.save(tmp_path / "a.xlsx")
+    expected = {"Area": ["Ay", "Bee"], "0": [50, 51], "1": [60, 61], "2": [70, 71]}
+    assert read(tmp_path / "a.xlsx").to_dict("list") == expected
+
+
+RAISED = [("m", "2"), ("120", "1"), ("7.5", "2,3"), ("1201", "")]
+
+
+def raised_xlsx(path):
+    book, font = openpyxl.Workbook(), InlineFont(vertAlign="superscript")
+    for level, raised in RAISED:
+        book.active.append([CellRichText(level, TextBlock(font, raised)) if raised else level])
+    book.save(path)
+
+
+def raised_xls(path):
+    book, font = xlwt.Workbook(), xlwt.easyfont("escapement superscript")
+    sheet = book.add_sheet("a")
+    for at, (level, raised) in enumerate(RAISED):
+        sheet.write_rich_text(at, 0, [level, (raised, font)] if raised else [level])
+    book.save(path)
+
+
+def raised_ods(path):
+    book, sheet = opendocument.OpenDocumentSpreadsheet(), table.Table(name="a")
+    book.automaticstyles.addElement(font := style.Style(name="T1", family="text"))
+    font.addElement(style.TextProperties(textposition="super 58%"))
+    for level, raised in RAISED:
+        sheet.addElement(row := table.TableRow())
+        row.addElement(cell := table.TableCell(valuetype="string"))
+        cell.addElement(line := text.P(text=level))
+        line.addElement(text.Span(stylename=font, text=raised))
+    book.spreadsheet.addElement(sheet)
+    book.save(path)
+
+
+@pytest.mark.parametrize("save", [raised_xlsx, raised_xls, raised_ods])
+def test_a_raised_footnote_mark_is_no_digit_of_its_figure(tmp_path, save):
+    save(path := tmp_path / save.__name__.replace("_", "."))
+    assert read(path).to_dict("list") == {"m2": [120, 7.5, 1201]}
 
 
 def test_all_of_a_kmls_folders_are_read(tmp_path):

@@ -97,7 +97,8 @@ def test_a_file_with_no_header_is_refused_until_its_columns_are_named(saved, row
         (["1,5", "Suppressed", "No Data", "[x]", "(D)", "secret", "k.A."], [1.5, *[NAN] * 6]),
         (["<5", "12,5", "> 100", "≥90 %"], [5, 12.5, 100, 90]),
         (["300", "-99999999", "500", "-99997", "400", "999"], [300, NAN, 500, NAN, 400, 999]),
-        (["3", "9999", "5", "99", "5", "999,9"], [3, NAN, 5, NAN, 5, NAN]),
+        (["3", "9999", "5", "99", "5", "999,9"], [3, NAN, 5, 99, 5, NAN]),
+        (["25000", "-9999", "31000", "-200"], [25000, NAN, 31000, -200]),
         (["-350", "-999", "120"], [-350, -999, 120]),
     ],
 )
@@ -107,7 +108,9 @@ def test_flags_bounds_words_and_codes_among_numbers(saved, cells, expected):
     np.testing.assert_array_equal(Source(path).numbers("v"), expected)
 
 
-@pytest.mark.parametrize("cell", ["12 k", "1,2 M", "studio", "(12)", "1O", "5 km", "12-14"])
+@pytest.mark.parametrize(
+    "cell", ["12 k", "1,2 M", "studio", "(12)", "1O", "5 km", "12-14", "3 (thousands)"]
+)
 def test_what_would_change_a_figure_is_never_dropped(saved, cell):
     with pytest.raises(GeoKNNError, match=r"Row 3 of column 'v' .* not a number"):
         Source(saved(column([1, 2, cell]))).numbers("v")
@@ -250,3 +253,102 @@ def test_a_zipped_table_among_its_notes(tmp_path):
     with pytest.raises(GeoKNNError, match=r"2 tables: 'x/towns\.csv', 'x/regions\.csv'"):
         read(tmp_path / "a.zip")
     assert len(read(tmp_path / "a.zip", layer="regions")) == 1
+
+
+@pytest.mark.parametrize("heading", ["2021", "people"])
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        '"Population :","All residents"\n"Date :","2021"\n\n',
+        '"Estimates"\n"Population :","All residents"\n"Date :","2021"\n',
+        "Estimates,\n,\ndate,2021\nsex,Total\n,\n",
+    ],
+)
+def test_settings_above_a_table_of_two_columns_are_titles(saved, preamble, heading):
+    table = read(saved(f"{preamble}area,{heading}\n\nDarlington,107800\nHartlepool,92300\n"))
+    assert table.to_dict("list") == {"area": ["Darlington", "Hartlepool"], heading: [107800, 92300]}
+
+
+@pytest.mark.parametrize("first", ["\nAy,2021", "Ay,5\n\ntown,men"])
+def test_a_header_above_a_blank_row_is_no_preamble(saved, first):
+    table = read(saved(f"area,people\n{first}\nBee,300\nCee,40\nDee,7\n"))
+    assert table.area[0] == "Ay"
+
+
+@pytest.mark.parametrize(
+    ("headings", "names"),
+    [
+        ("area,men,women\n1,2,3\n", ["area", "men", "women"]),
+        ("area,men,women\n,1,2\n", ["area", "men", "women"]),
+        ("area,Sex,\n,men,women\n1,2,3\n", ["area", "men", "women"]),
+        ("area,Age,\n,0,1\n", ["area", "0", "1"]),
+        ("area,Age,\narea,18,65\n", ["area", "18", "65"]),
+        ("zone,10%,90%\n", ["zone", "10%", "90%"]),
+        ("Title,,\nzone,<18,65+\n", ["zone", "<18", "65+"]),
+        ('Sex,Male,Female\n"SA2 (UR)"\n', ["SA2 (UR)", "Male", "Female"]),
+        ("Suburb by Sex\n\nSex,Male,Female\nSuburb,\n", ["Suburb", "Male", "Female"]),
+    ],
+)
+def test_headings_that_are_numbers_or_short(saved, headings, names):
+    table = read(saved(headings + "Ay,100,10\nBee,200,11\nCee,300,12\n"))
+    assert (list(table.columns), table[names[1]].tolist()) == (names, [100, 200, 300])
+
+
+def test_a_table_builders_export(saved):
+    text = (
+        'Bureau of Statistics\n\n"SA2 (UR) by SEXP Sex"\n\nFilters:\n"Summation","Persons"\n\n'
+        '"SEXP Sex","Male","Female",\n"SA2 (UR)",\n"Ay",20,21,\n"Bee (East)",30,31,\n\n'
+        '"Data source: Census, 2021"\n\n"INFO","Cells have been randomly adjusted."\n'
+    )
+    expected = {"SA2 (UR)": ["Ay", "Bee (East)"], "Male": [20, 30], "Female": [21, 31]}
+    assert read(saved(text)).to_dict("list") == expected
+
+
+@pytest.mark.parametrize("text", ["id,a,b\n1,2,3\n2,50,60\n", "id,a,b\nx,1,2\ny,50,60\n"])
+def test_a_first_row_that_happens_to_count_is_data(saved, text):
+    assert len(read(saved(text))) == 2
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Staten Island Ferry,",
+        "City of London,Suppressed",
+        "United Kingdom of Great Britain and Northern Ireland,",
+        "All other local authorities taken together,..",
+    ],
+)
+@pytest.mark.parametrize("form", ["{}\nAy,1\nBee,2\n", "Ay,1\nBee,2\n{}\n", "Ay,1\nBee,2\n\n{}\n"])
+def test_a_long_name_with_no_figure_is_data(saved, row, form):
+    table = read(saved("area,v\n" + form.format(row))).set_index("area")
+    assert np.isnan(table.v[row.split(",")[0]])
+
+
+@pytest.mark.parametrize("form", ["{}\nAy,1\nBee,2\n", "Ay,1\nBee,2\n{}\n"])
+def test_a_long_name_that_has_lost_its_cells_is_refused(saved, form):
+    with pytest.raises(GeoKNNError, match="has 1 cell"):
+        read(saved("area,v\n" + form.format("Isles of Scilly")))
+
+
+@pytest.mark.parametrize("notes", [2, 12])
+@pytest.mark.parametrize("more", ["", ",7", ",7,8"])
+@pytest.mark.parametrize("text", ["Revised", "Estimates are final up to 2020."])
+def test_numbered_footnotes(saved, notes, more, text):
+    header = "Geography,v" + ",a,b"[: len(more)]
+    foot = "".join(f'{n + 1},"{text}"\n' for n in range(notes))
+    table = f"{header}\nAy,10{more}\nBee,20{more}\n\nFootnotes:\n{foot}\nHow to cite: Table 1\n"
+    assert read(saved(table)).v.tolist() == [10, 20]
+
+
+def test_words_and_raised_digits_beside_a_figure_are_flags(saved):
+    with pytest.warns(GeoKNNWarning, match="4 figures carry a flag"):
+        table = read(saved(column(["54.0 (Unreliable)", "120¹", "7.5 [provisional]", "8 [2]", 3])))
+    assert table.v.tolist() == [54, 120, 7.5, 8, 3]
+
+
+@pytest.mark.parametrize("cells", [[3, 99.9, 5], [3, 99, 5], [3, -99, 5], [3, 999, 5]])
+def test_short_nines_may_be_real_and_are_kept_with_a_notice(saved, cells):
+    path = saved(column([*cells, 3], ","))
+    with pytest.warns(GeoKNNWarning, match=f"{cells[1]} .* was kept"):
+        assert read(path).v[1] == cells[1]
+    assert np.isnan(read(path, missing=cells[1]).v[1])

@@ -20,7 +20,8 @@ DASH = r"^[-–—]+$"
 CODE = r"^(0\d|\+\d{7,}$|-?\d{16,}$|\d+[eE]\d{3}$)"
 """Digits that would not survive as a number."""
 
-_FLAG = r"[*†‡]+|[(\[](?:\pL{1,2}|\pL+ \d+)[)\]]"
+_DOUBT = "(?i:unreliab|unstable|provis|prelim|estim|revis)"
+_FLAG = rf"[*†‡]+|[(\[](?:\pL{{1,2}}|\pL+ \d+|{_DOUBT}\pL*)[)\]]|\[[\w,() ]{{1,5}}\]"
 LETTER_FLAG = r" [bcdefinprsuz]{1,3}| ?[EPR]|[epr]"
 """Statisticians' letters for estimated, provisional and so on. No k or M, which multiply."""
 FLAGGED = rf"^(.*\d%?)(?: ?(?:{_FLAG})|{LETTER_FLAG})$"
@@ -31,8 +32,8 @@ _NO_FIGURE = (
     r"|^(no|not|non|pas de|sans|sin|senza|sem|nicht|keine?|geen|niet) \pL"
 )
 WITHHELD = (
-    rf"^([^\pL\d]+|[a-kmnp-zA-HJ-NP-Z]|[(\[]\pL+[)\]]|n\.?[pv]\.?|k\. ?A\.|:(?:{LETTER_FLAG})|: ?@\pL"
-    rf"|(?i:\D*({_NO_FIGURE})\D*))$"
+    rf"^([^\pL\d]+|[a-kmnp-zA-HJ-NP-Z]|[(\[]\pL+[)\]]|n\.?[pv]\.?|k\. ?A\.|:(?:{LETTER_FLAG})"
+    rf"|: ?@\pL|(?i:\D*({_NO_FIGURE})\D*))$"
 )
 """Signs, letters and words for a figure that is not given. O, l and I may be mistyped digits."""
 FORMULA = r"\s*(=.|@.|[+-].*[\pL=(|!@]|[+-].*\d.*[+*/^&-])"
@@ -74,6 +75,7 @@ def spelled_out(cells: Any) -> Any:
 
 def bare(text: Cells) -> Cells:
     """Text with plain spaces, digits and minus signs, and with no unit sign around it."""
+    text = pc.replace_substring_regex(text, "[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,⁾]*", r"[\0]")  # 120¹ is not 1201
     text = pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC"))
     text = pc.replace_substring_regex(text, r"^[−–](.*\d)", r"-\1")
     return pc.replace_substring_regex(text, r"^\p{Sc} ?|^([+-])\p{Sc} ?| ?[\p{Sc}%°]$", r"\1")

@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise, zip_longest
 from statistics import median_high
 
 import numpy as np
@@ -16,82 +15,13 @@ import pyarrow as pa
 
 from geoknn.errors import GeoKNNError, Option, notify, sample_of
 from geoknn.geometry.places import is_degrees
+from geoknn.io.dialect.body import Body, Row, Rows, count_filled
 from geoknn.io.dialect.cells import are_numbers, are_words, matching
+from geoknn.io.dialect.headings import end_of_settings, find_header, numbers_the_columns
 from geoknn.io.tables import check_names, is_text
-
-Row = Sequence[str]
-Rows = Sequence[Row]
 
 EDGE_ROWS = 200
 """How many rows are looked at to find the header, and to find the notes at the foot."""
-
-_YEAR = re.compile(r"\s*(19|20)\d\d\s*")
-_DATE = r"^\s*(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})"
-_MARK_OF_A_NOTE = re.compile(r"^\s*(\d+\) |[©*#_†]|[-=]{3}|[(\[]\w{1,2}[)\]] )|^\D{2,40}:(\s|$)")
-
-
-class _Body:
-    """What a table's rows of data are like, from a sample of those that have its width."""
-
-    def __init__(self, rows: Rows, width: int) -> None:
-        self.width = width
-        rows = [row for row in rows if len(row) == width and _filled(row) >= min(2, width)]
-        self._rows = rows
-        self.numeric: list[int] = []
-        self.dated: list[int] = []
-        if rows:  # the cells are matched all at once, since a table may have many columns
-            cells = pa.array(chain.from_iterable(rows), pa.string())
-            numbers, words, dates = (
-                found.reshape(len(rows), width).sum(axis=0)
-                for found in (are_numbers(cells), are_words(cells), matching(cells, _DATE))
-            )
-            self.numeric = np.flatnonzero(numbers > words).tolist()
-            self.dated = np.flatnonzero(2 * dates > len(rows)).tolist()
-
-    def figures(self, row: Row) -> list[str]:
-        """A row's numbers and dates, in the columns that hold such."""
-        numbers, dates = (_cells(row, columns) for columns in (self.numeric, self.dated))
-        found = numbers.filter(are_numbers(numbers)), dates.filter(matching(dates, _DATE))
-        return [cell for cells in found for cell in cells.to_pylist()]
-
-    def labels(self, row: Row) -> list[str]:
-        """A row's words and years that stand over columns of other numbers."""
-        cells = _cells(row, self.numeric)
-        return [
-            cell
-            for at, cell, is_word in zip(
-                self.numeric, cells.to_pylist(), are_words(cells), strict=True
-            )
-            if is_word or (_YEAR.fullmatch(cell) and not self._holds_years(at))
-        ]
-
-    def is_data(self, row: Row) -> bool:
-        """Whether a row at the top has more figures than labels."""
-        labels = self.labels(row)
-        return sum(cell not in labels for cell in self.figures(row)) > len(labels)
-
-    def is_prose(self, row: Row) -> bool:
-        """Whether a row starts with a remark, which is unlike the other cells of its column."""
-        at, cell = next(((at, cell) for at, cell in enumerate(row) if cell.strip()), (0, ""))
-        others = [each[at] for each in self._rows if at < self.width and each != row]
-        others = others[: max(len(others) * 3 // 4, 1)]  # the last may be notes themselves
-        if _MARK_OF_A_NOTE.search(cell) and not any(map(_MARK_OF_A_NOTE.search, others)):
-            return True
-        longest = max((len(each.split()) for each in others), default=EDGE_ROWS)
-        return self.width > 1 and len(cell.split()) > 2 * max(longest, 1)
-
-    def holds_data(self, row: Row) -> bool:
-        """Whether a row has a figure beside its first cell or, in a table of text, is full."""
-        if _filled(row) < 2 or (len(row) != self.width and self.is_prose(row)):
-            return False
-        first = next(at for at, cell in enumerate(row) if cell.strip())
-        if max(self.numeric + self.dated, default=0) > first:
-            is_full = _filled(row) > max(self.width / 2, 2) and not self.is_prose(row)
-            return is_full or bool(self.figures(["", *row[1:]] if first == 0 else row))
-        return not self.is_prose(row)
-
-    def _holds_years(self, column: int) -> bool:
-        return 2 * sum(bool(_YEAR.fullmatch(row[column])) for row in self._rows) > len(self._rows)
 
 
 @dataclass
@@ -101,18 +31,21 @@ class Layout:
     file: str
     names: list[str]
     start: int
-    body: _Body
+    body: Body
 
     def footer(self, last_rows: Rows) -> int:
         """How many of the last rows, all of which are past `start`, are notes or blank."""
-        first = len(last_rows)
-        for at in reversed(range(len(last_rows))):
+        first = _start_of_footnotes(last_rows)
+        for at in reversed(range(first)):
             row = last_rows[at]
-            is_apart = at > 0 and not _filled(last_rows[at - 1]) and self.body.width > 1
-            is_heading = is_apart and _filled(row) == 1 and not re.search(r"\d", "".join(row))
+            is_apart = at > 0 and not count_filled(last_rows[at - 1]) and self.body.width > 1
+            is_heading = (
+                is_apart and count_filled(row) == 1 and not re.fullmatch(r"\S*\d\S*", "".join(row))
+            )
+            is_heading &= len(row) != self.body.width or any(map(count_filled, last_rows[at + 1 :]))
             if self.body.holds_data(row) or (self.body.width == 1 and not self._is_note(row)):
                 break
-            if _filled(row) and (is_heading or self.body.is_prose(row)):
+            if count_filled(row) and (is_heading or self.body.is_prose(row)):
                 first = at
         _notify_notes(self.file, last_rows[first:])
         return len(last_rows) - first
@@ -134,30 +67,34 @@ class Layout:
         return table.filter(~is_empty)
 
     def _is_note(self, row: Row) -> bool:
-        return not _filled(row) or self.body.is_prose(row)
+        return not count_filled(row) or self.body.is_prose(row)
 
 
 def find_layout(file: str, rows: Rows, header: Sequence[str] | None = None) -> Layout:
     """Find the column names among a file's top rows. `header` gives them, if the file has none."""
-    filled = list(map(_filled, rows))
+    filled = list(map(count_filled, rows))
     if not any(filled):
         raise GeoKNNError("It is empty.")
-    first_full = _first_full(rows, filled)
+    top = end_of_settings(rows)
+    end = top + _start_of_footnotes(rows[top:])
+    first_full = top + _first_full(rows[top:end])
     width = len(rows[first_full])
-    below = rows[first_full + 1 :]
+    below = rows[first_full + 1 : end]
     if {tuple(row[width:]) for row in below if len(row) > 1} == {("",)}:
         width += 1  # a separator ends every line but the header
-    body = _Body(below, width)
+    body = Body(below, width)
     if header is None:
-        names, start = _header(rows, first_full, body)
+        names, start = find_header(rows, first_full, body)
     elif len(header) != len(rows[first_full]):
         message = "{} has {} names, but the rows have {} cells."
         raise GeoKNNError(message, Option("header"), len(header), len(rows[first_full]))
     else:
         names, start = list(header), first_full + (list(rows[first_full]) == list(header))
+    if start < len(rows) and numbers_the_columns(rows[start], body):
+        start += 1
     notify(
         f"{file}: left out {{count}} row(s) of headings that are not the column names.",
-        max(sum(count > 1 for count in filled[:start]) - 1, 0),
+        max(sum(count > 1 for count in filled[:first_full]) + start - first_full - 1, 0),
     )
     notices = start
     while width > 1 and start < len(rows) - 1 and _is_notice(rows[start], body):
@@ -170,18 +107,27 @@ def find_layout(file: str, rows: Rows, header: Sequence[str] | None = None) -> L
         for at, name in enumerate([*names, *[""] * width][:width])
     ]
     check_names([name for name in names if name])
-    return Layout(file, names, start, body if width == body.width else _Body([], width))
+    return Layout(file, names, start, body if width == body.width else Body([], width))
 
 
-def holds_figures(rows: Rows) -> bool:
-    """Whether a sheet's top rows have a column of numbers that do not just count its lines."""
-    body = _Body(rows, max(map(len, rows), default=0))
-    columns = ([row[at] for row in rows if _filled(row) > 1] for at in body.numeric)
-    return any(not _counts_up([c for c in cells if re.search(r"^\W*\d", c)]) for cells in columns)
+def _start_of_footnotes(rows: Rows) -> int:
+    """The row of a heading such as ``Footnotes:`` over ``1,text``, or else the rows' end."""
+    for at in reversed(range(1, len(rows))):
+        filled = [cell.strip() for cell in rows[at] if cell.strip()]
+        if len(filled) > 2 or not are_words(pa.array(filled[1:], pa.string())).all():
+            break
+        under = [row[0].strip() for row in rows[at + 1 : at + 2] if count_filled(row) == 2]
+        if len(filled) == 1 and under == ["1"]:
+            is_apart = filled[0].endswith(":") or not count_filled(rows[at - 1])
+            # Under a header alone, or in a table of text, such rows may be the data.
+            above = [cell for row in rows[:at] if count_filled(row) > 1 for cell in row[1:]]
+            return at if is_apart and are_numbers(pa.array(above, pa.string())).any() else len(rows)
+    return len(rows)
 
 
-def _first_full(rows: Rows, filled: list[int]) -> int:
+def _first_full(rows: Rows) -> int:
     """The first row that is as wide and as full as most. A long foot of notes has no say."""
+    filled = list(map(count_filled, rows))
     several = [at for at, count in enumerate(filled) if count >= min(2, max(filled))]
     cells: Counter[int] = Counter()
     for at in several:
@@ -191,103 +137,13 @@ def _first_full(rows: Rows, filled: list[int]) -> int:
     return next(at for at in several if filled[at] >= usual)
 
 
-def _header(rows: Rows, first_full: int, body: _Body) -> tuple[list[str], int]:
-    """The names, and the row after the header's last."""
-    main = _main_heading(rows, first_full, body)
-    top = end = main
-    while end + 2 < len(rows) and _is_heading_too(rows[main], rows[end + 1], body):
-        end += 1
-    for row in rows[main + 1 : end + 1]:
-        # Of labels and codes, in either order, the codes name the columns.
-        if " " in "".join(rows[main]) and all(cell.isidentifier() for cell in row):
-            return list(row), end + 1
-    if _is_complete(rows[main], body):
-        return list(rows[main]), end + 1
-    while top > 0 and any(cell.strip() for cell in rows[top - 1][1:]):
-        top -= 1
-    return _stacked(rows[top : end + 1]), end + 1
-
-
-def _main_heading(rows: Rows, first_full: int, body: _Body) -> int:
-    """The first full row, or one above it if that is data or lacks only its index's name."""
-    full = rows[first_full]
-    above = next((at for at in reversed(range(first_full)) if _filled(rows[at])), None)
-    if above is not None and len(rows[above]) >= len(full) - 1:
-        is_next, count = above == first_full - 1, _filled(rows[above])
-        lacks_index = is_next and count == _filled(full) - 1 and not rows[above][0].strip()
-        if lacks_index or (body.is_data(full) and (is_next or count > 1)):
-            return above
-    if body.is_data(full) and not (len(body.figures(full)) > 1 and _counts_up(body.figures(full))):
-        message = "It has no header: its first row, {}, is data. Name the columns, as in {}."
-        raise GeoKNNError(message, sample_of(full, 3), Option("header", ("id", "price", "...")))
-    return first_full
-
-
-def _is_heading_too(names: Row, row: Row, body: _Body) -> bool:
-    """Whether a row under the names holds labels, units, or the rest of those names."""
-    if len(row) != body.width or not _filled(row):
-        return False
-    if row[0].strip() == "Geography" or list(row[:2]) == ["id", "Geographic Area Name"]:
-        return True
-    labels = body.labels(row)
-    if any(cell not in labels for cell in body.figures(row)):
-        return False
-    if not _is_complete(names, body):
-        return bool(labels)
-    coordinates = [cell for name, cell in zip(names, row, strict=False) if is_degrees(name)]
-    return len(set(labels) - set(coordinates)) > 1 or (bool(labels) and not row[0].strip())
-
-
-def _is_complete(names: Row, body: _Body) -> bool:
-    """Whether a row names every column of numbers, and no two columns alike."""
-    given = [name.strip() for name in names if name.strip()]
-    unnamed = [at for at in body.numeric if 0 < at < len(names) and not names[at].strip()]
-    return (
-        len(set(given)) == len(given) and not unnamed and bool(names[0].strip() or len(given) > 1)
-    )
-
-
-def _stacked(rows: Rows) -> list[str]:
-    """Each column's lowest heading, after those above it that it takes to tell columns apart."""
-    columns = [[cell.strip() for cell in cells] for cells in zip_longest(*rows, fillvalue="")]
-    for left, cells in pairwise(columns):  # a heading spans the columns to its right
-        for level in range(len(rows) - 1):
-            if cells[level] or not any(cells[level + 1 :]) or not any(left[level + 1 :]):
-                break
-            cells[level] = left[level]
-    headings = [list(dict.fromkeys(filter(None, cells))) for cells in columns]
-    names = [" ".join(each[-1:]) for each in headings]
-    for depth in range(2, len(rows) + 1):
-        uses = Counter(names)
-        names = [
-            " ".join(h[-depth:]) if uses[n] > 1 else n for n, h in zip(names, headings, strict=True)
-        ]
-    return names
-
-
-def _is_notice(row: Row, body: _Body) -> bool:
-    return not _filled(row) or (not body.holds_data(row) and body.is_prose(row))
+def _is_notice(row: Row, body: Body) -> bool:
+    return not count_filled(row) or (not body.holds_data(row) and body.is_prose(row))
 
 
 def _notify_notes(file: str, rows: Rows) -> None:
-    notes = [" ".join(row).strip()[:60] for row in rows if _filled(row)]
+    notes = [" ".join(row).strip()[:60] for row in rows if count_filled(row)]
     notify("{}: left out {count} line(s) of notes: {}.", len(notes), file, sample_of(notes, 2))
-
-
-def _counts_up(cells: Sequence[str]) -> bool:
-    """Whether cells are whole numbers that rise in even steps from near 0, as ages or pages do."""
-    if not all(cell.strip().isdecimal() for cell in cells):
-        return False
-    steps = set(np.diff([int(cell) for cell in cells]).tolist())
-    return len(steps) < 2 and all(step > 0 and int(cells[0]) <= step for step in steps)
-
-
-def _cells(row: Row, columns: list[int]) -> pa.Array:
-    return pa.array([row[at] if at < len(row) else "" for at in columns], pa.string())
-
-
-def _filled(row: Row) -> int:
-    return sum(bool(cell.strip(" \t\r\n\xa0\x1a")) for cell in row)
 
 
 def _blank(cells: pa.ChunkedArray) -> np.ndarray:

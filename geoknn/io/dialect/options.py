@@ -1,5 +1,6 @@
 """What a user may say of how a file writes its values, where the file cannot show it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -20,12 +21,15 @@ class Dialect:
     dates: str | None = None
     missing: tuple[str, ...] = ()
     zero: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise GeoKNNError("The decimal mark is set by {} or {}.", *DECIMAL_MARKS)
         if self.dates not in (None, "dmy", "mdy"):
             raise GeoKNNError("The order of dates is set by {} or {}.", *DATE_ORDERS)
+        if wrong := [mark for mark in self.keep if not re.fullmatch(r"-?\d+(\.\d+)?", mark)]:
+            raise GeoKNNError("{} lists numbers, and {!r} is not one.", Option("keep"), wrong[0])
         if both := set(self.missing) & set(self.zero):
             message = "{!r} cannot be in both {} and {}."
             raise GeoKNNError(message, min(both), Option("missing"), Option("zero"))

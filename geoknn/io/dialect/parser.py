@@ -212,7 +212,8 @@ class ColumnParser:
     def _codes(self, name: str, values: Floats) -> Flags:
         """Which numbers stand for none, judged with the range of the column's earlier batches."""
         seen = np.concatenate([values, self._ends.get(name, [])])
-        codes = are_codes(seen)
+        seen[np.isin(seen, np.array(self.dialect.keep, float))] = np.nan
+        codes = are_codes(seen, f"{self.file}, column {name!r}")
         rest = seen[~codes] if codes.any() else seen
         self._ends[name] = np.array(
             [each.reduce(rest, initial=np.nan) for each in (np.fmin, np.fmax)]
