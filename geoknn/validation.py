@@ -15,7 +15,7 @@ import pandas as pd
 
 from geoknn.arrays import Flags, Floats
 from geoknn.errors import Column, GeoKNNError, Option, notify, suggestion
-from geoknn.no_data import are_codes
+from geoknn.no_data import codes_in_frame
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -148,7 +148,7 @@ def as_values(values: Any, rows: int, subject: object, *, fitting: bool = True) 
 def as_figures(values: Any, rows: int, subject: object) -> Floats:
     """`as_values` for published figures, in which a code such as -99999 is missing."""
     numbers = as_values(values, rows, subject)
-    codes = are_codes(numbers)
+    codes = codes_in_frame(numbers, subject)
     message = "{} holds a code for a missing figure, such as {:.10g}, in {count} row(s)."
     notify(message, codes.sum(), subject, numbers[codes.argmax()] if rows else 0)
     return np.where(codes, np.nan, numbers)

@@ -32,8 +32,9 @@ READING = {
     "dates": ("ORDER", "dmy or mdy, where 01/02/2024 could be either"),
     "missing": ("A,B", "more marks that stand for a missing value"),
     "zero": ("A,B", "marks that stand for 0, such as -"),
+    "keep": ("A,B", "numbers such as 9999 that are real, and no codes"),
 }
-LISTED_IN_READING = ("header", "missing", "zero")
+LISTED_IN_READING = ("header", "missing", "zero", "keep")
 _USUAL_FILES = ("at", "locate", "outline", "within")
 OTHER_FILES = (*_USUAL_FILES, "table", "support", "region_units", "register")
 

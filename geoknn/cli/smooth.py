@@ -21,9 +21,11 @@ from geoknn.geometry.polygons import is_polygon
 from geoknn.io.joining import join_sources
 from geoknn.io.rasters import is_raster
 from geoknn.io.writing import write
+from geoknn.no_data import judged_when_read
 from geoknn.validation import check_share
 
 
+@judged_when_read()
 def run(args: Namespace, report: Report) -> None:
     """Smooth the areas' figures, and write what was asked for."""
     if args.output and bool(args.at) == (args.grid is not None):

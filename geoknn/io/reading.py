@@ -42,6 +42,7 @@ def read(
     dates: str | None = None,
     missing: Marks = (),
     zero: Marks = (),
+    keep: Marks = (),
 ) -> pd.DataFrame:
     """Read a CSV file, a workbook, Parquet, or a spatial file, as it was saved.
 
@@ -69,6 +70,8 @@ def read(
         Needed only where nothing tells whether the day or the month comes first.
     missing, zero : str, number or list of them, optional
         More marks that stand for a missing value, and those that stand for 0, such as ``"-"``.
+    keep : number or list of them, optional
+        Numbers such as 9999 that are real, though they look like codes for a missing value.
 
     Returns
     -------
@@ -85,7 +88,7 @@ def read(
     0  01001  4.93  46.15   25820  POINT (4.93 46.15)
     """
     file = {"layer": layer, "encoding": encoding, "header": header}
-    values = {"decimal": decimal, "dates": dates, "missing": missing, "zero": zero}
+    values = {"decimal": decimal, "dates": dates, "missing": missing, "zero": zero, "keep": keep}
     options: dict[str, Any] = file | values
     source = Source(path, coordinates=coordinates, crs=crs, **options)
     stored = source.storage.first
@@ -116,6 +119,7 @@ class Source:
     dates: str | None = None
     missing: Marks = ()
     zero: Marks = ()
+    keep: Marks = ()
     role: str | None = None
     folder: Path | None = None  # of which this Parquet file is one part
 
@@ -124,7 +128,7 @@ class Source:
         with self.explained():
             self.crs = None if self.crs is None else as_crs(self.crs)
             self.dialect = Dialect(
-                self.decimal, self.dates, *map(as_marks, (self.missing, self.zero))
+                self.decimal, self.dates, *map(as_marks, (self.missing, self.zero, self.keep))
             )
 
     @cached_property

@@ -46,6 +46,14 @@ def test_a_dash_among_counts_and_a_second_table(files, geoknn):
     assert_allclose(pd.read_csv("o.csv").births_per_women_raw, [0, *[0.5] * 19], atol=1e-9)
 
 
+def test_a_number_that_looks_like_a_code_can_be_kept(files, geoknn):
+    pd.DataFrame({"code": files.areas.code, "v": [9999, *[50] * 19]}).to_csv("a.csv", index=False)
+    line = "smooth areas.geojson --table a.csv --on code --value v --at areas.geojson -o o.csv"
+    for flag, expected in (("", np.nan), ("--table-keep 9999", 9999)):
+        geoknn(f"{line} {flag}")
+        assert_allclose(pd.read_csv("o.csv").v_raw[:2], [expected, 50])
+
+
 def test_a_hint_names_the_crs_of_the_other_file(files, geoknn):
     files.areas.to_crs(3035).to_file("grid.gpkg")
     Path("at.csv").write_text("x,y\n3760000,2889000\n")
