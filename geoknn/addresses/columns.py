@@ -49,6 +49,11 @@ class AddressColumns:
         return _joined(table[getattr(self, role)], " ")
 
 
+def cell_text(cells: pd.Series) -> pa.Array:
+    """A column as text, without the .0 that an export may add to numbers and postcodes."""
+    return pc.replace_substring_regex(key_text(cells), r"^(\d+)[.,]0+$", r"\1")
+
+
 def locality_columns(columns: Collection[str]) -> list[str]:
     """The columns whose names say that they hold a postcode, a town or a state."""
     return list(filter(_role_by_name, columns))
@@ -115,7 +120,7 @@ def _role(column: pd.Series, words: Words) -> str:
     """What a column of the register holds, by its name or else by a sample of its cells."""
     if role := _role_by_name(str(column.name)):
         return role
-    cells = key_text(column.iloc[:: max(len(column) // _SAMPLE, 1)]).to_pylist()
+    cells = cell_text(column.iloc[:: max(len(column) // _SAMPLE, 1)]).to_pylist()
     filled = pd.Series([plain(cell) for cell in cells if cell], dtype=object)
     suffixes = "|".join(["[a-z]\\d?", "1/2", *words.of_kind("suffix")])
     if filled.empty or filled.str.fullmatch(suffixes).mean() > 0.5:
@@ -132,7 +137,7 @@ def _role(column: pd.Series, words: Words) -> str:
 def _joined(columns: pd.DataFrame, separator: str) -> pa.Array:
     """Each row's cells that are not empty, with a separator between them."""
     nothing = pa.repeat("", len(columns))
-    parts = [nothing, *(key_text(cells) for _, cells in columns.items())]
+    parts = [nothing, *(cell_text(cells) for _, cells in columns.items())]
     parts = [pc.if_else(pc.equal(part, ""), None, part) for part in parts]
     joined = pc.binary_join_element_wise(nothing, *parts, separator, null_handling="skip")
     return pc.utf8_ltrim(joined, separator)

@@ -11,7 +11,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from geoknn.addresses.columns import AddressColumns, address_columns, locality_columns
+from geoknn.addresses.columns import AddressColumns, address_columns, cell_text, locality_columns
 from geoknn.addresses.localities import LOCALITY
 from geoknn.addresses.parsing import AddressParser
 from geoknn.addresses.register import NOT_FOUND, SAME_PLACE, SEVERAL, Register
@@ -29,7 +29,6 @@ from geoknn.io.keys import (
     Pairs,
     key_codes,
     key_pairs,
-    key_text,
     match_keys,
     refuse_unmatched,
     shown,
@@ -220,7 +219,7 @@ def _as_written(rows: pd.DataFrame, columns: AddressColumns, match: np.ndarray) 
     """The register's rows as lines, without their number where only the street was matched."""
 
     def joined(names: list[str]) -> pd.Series:
-        cells = [key_text(rows[name]).to_pylist() for name in names] or [[""] * len(rows)]
+        cells = [cell_text(rows[name]).to_pylist() for name in names] or [[""] * len(rows)]
         return pd.Series(
             [" ".join(filter(None, row)) for row in zip(*cells, strict=True)], dtype=object
         )

@@ -48,11 +48,12 @@ class AddressParser:
             rf"|\b(?:{units})\b\.?\s*#?\s*(?:[a-z]?\d[^\s,]*|[a-z](?=\s*(?:,|$|\d)))"
         )
         suffix = rf"[\s,-]*(?:{suffixes})\b|-?[a-z]\d?\b(?!')|[\s-]1/2"
-        self._leading_unit = re.compile(
-            rf"^(?:#|(?:{units})\b[.\s#]*)\s*[a-z]?\d+[a-z]?[\s,/-]+(?=\d+[a-z]?[\s,-]+\w+\W+\w)"
+        self._leading_unit = re.compile(  # but #100 42 St has none
+            rf"^(?:#|(?:{units})\b[.\s#]*)\s*[a-z]?\d+[a-z]?[\s,/-]+"
+            rf"(?=\d+[a-z]?[\s,-]+(?!(?:{_any_of(self._types)})\.?(?:,|$))\w)"
         )
         # With only a space, the second number may be the street's name: 100 42 St.
-        between = r"(?:\s*(?:[-/&,]|(?:a|au|et|to|and)\b)\s*|\s+(?=\d+ [a-z]+\W+[a-z]{3}))"
+        between = r"(?:\s*(?:[-/&,]|(?:a|au|et|to|and)\b)\s*|\s+(?=\d+ [a-z]+[^\w,]+[a-z]{3}))"
         self._number = re.compile(
             rf"(?<![^\s,;°#(])(?:no)?(?P<number>\d{{1,6}})(?P<suffix>{suffix})?"
             rf"(?:{between}(?P<last>\d{{1,6}})(?:{suffix})?)*"

@@ -30,6 +30,7 @@ REGISTER = pd.DataFrame(
         *street("Rue Charles V", [2, 202], 48.857),
         *street("Rue Haxo", [6, 206], 48.875, "75020", "Paris 20e Arrondissement", 2.4),
         *street("Rue Haxo", [6, 206], 48.858),
+        *street("Broadway", [12, 100], 42.375, "02139", "Cambridge", -71.1),
         *street("Park Ave", [12, 100], 42.374, "02139", "Cambridge", -71.1),
         *street("Massachusetts Ave", [1, 77, (77, "A"), 2381], 42.37, "02139", "Cambridge", -71.1),
         *street("E Kendall St", [650, 850], 42.371, "02139", "Cambridge", -71.1),
@@ -69,6 +70,8 @@ LINES = {
     "#12-100 Park Ave": ("exact", "100 Park Ave"),
     "12/100 Park Ave": ("exact", "100 Park Ave"),
     "Unit 12/100 Park Ave": ("exact", "100 Park Ave"),
+    "#12 100 Broadway": ("exact", "100 Broadway"),
+    "#330 3 St, Cambridge": ("exact", "330 Third St"),
     "#12 Park Ave": ("exact", "12 Park Ave"),
     "10/12 rue de Rivoli": ("exact", "10 Rue de Rivoli"),
     "2 rue Charles V": ("exact", "2 Rue Charles V"),
@@ -173,7 +176,7 @@ MAINE = pd.DataFrame(
         (", Portland 97201", {}, "none"),
         (", Portland, OR", {}, "none"),
         (" Portland OR", {}, "none"),
-        (", Portland, Oregon, USA", {}, "none"),
+        (", Portland, Oregon, United States", {}, "none"),
         ("", {"city": "Portland", "state": "OR"}, "none"),
         ("", {"city": "Portland, OR"}, "none"),
         ("", {"billing_city": "Salem"}, "none"),
@@ -221,6 +224,13 @@ def test_of_two_towns_the_streets_own_is_used():
 def test_each_part_that_cannot_be_checked_gets_a_notice(column, part):
     with pytest.warns(GeoKNNWarning, match=f"No {part} .* 1 address.* not checked"):
         found("10 Pine St, Portland, ME 04101", MAINE.drop(columns=column), "address")
+
+
+def test_numbers_that_an_export_gave_a_point():
+    register = REGISTER.assign(
+        **{n: REGISTER[n].astype(str) + ".0" for n in ("number", "postcode")}
+    )
+    assert found("10 rue de Rivoli, 75004", register) == ("exact", "10 Rue de Rivoli")
 
 
 def test_other_keys_must_be_equal():
