@@ -280,6 +280,7 @@ def test_a_header_above_a_blank_row_is_no_preamble(saved, first):
     [
         ("area,men,women\n1,2,3\n", ["area", "men", "women"]),
         ("area,men,women\n,1,2\n", ["area", "men", "women"]),
+        ("area,men,women\n,-,-\n", ["area", "men", "women"]),
         ("area,Sex,\n,men,women\n1,2,3\n", ["area", "men", "women"]),
         ("area,Age,\n,0,1\n", ["area", "0", "1"]),
         ("area,Age,\narea,18,65\n", ["area", "18", "65"]),
@@ -313,6 +314,7 @@ def test_a_first_row_that_happens_to_count_is_data(saved, text):
     "row",
     [
         "Staten Island Ferry,",
+        "Rest of the world,",
         "City of London,Suppressed",
         "United Kingdom of Great Britain and Northern Ireland,",
         "All other local authorities taken together,..",
@@ -328,6 +330,19 @@ def test_a_long_name_with_no_figure_is_data(saved, row, form):
 def test_a_long_name_that_has_lost_its_cells_is_refused(saved, form):
     with pytest.raises(GeoKNNError, match="has 1 cell"):
         read(saved("area,v\n" + form.format("Isles of Scilly")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name:,kind\nAy,x\nBee,y\nCee,x\nDee,y\n",
+        "area,v\nAy,1\nBee,2\n\nIsles of Scilly,\nCity of London,\n\nSource: ONS,\n",
+        "code,v\nA1,1\nA2,2\nA3,3\nRest of the world,\n",
+        "Sex,Male,Female,\nSuburb,\nAy,1,2,\nBee,3,4,\nCee,5,6,\nDee,7,8,\n",
+    ],
+)
+def test_every_row_of_data_is_kept(saved, text):
+    assert len(read(saved(text))) == 4
 
 
 @pytest.mark.parametrize("notes", [2, 12])

@@ -81,7 +81,8 @@ class Body:
         beside = cells_at(row, [column for column in self.numeric if column > at])
         if len(row) == self.width and (matching(beside, r"\S") & ~are_words(beside)).any():
             return False  # a mark for a withheld figure
-        return _is_sentence(cell) or all(re.search(r"\d", each) for each in others)
+        are_codes = len(row) != self.width and all(re.search(r"\d", each) for each in others)
+        return _is_sentence(cell) or are_codes or at in self.numeric
 
     def holds_data(self, row: Row) -> bool:
         """Whether a row has a figure beside its first cell or, in a table of text, is full."""
@@ -129,5 +130,5 @@ def _is_sentence(cell: str) -> bool:
 
 
 def _form(cell: str) -> tuple[bool, ...]:
-    """Which of these a cell has: a letter, a digit, a bracket, the digits of a long code."""
-    return tuple(bool(re.search(sign, cell)) for sign in (r"[^\W\d]", r"\d", r"\(", r"\d{4}"))
+    """Which of these a cell has: a letter, an acronym, a digit, a long code's digits."""
+    return tuple(bool(re.search(sign, cell)) for sign in (r"[^\W\d]", "[A-Z]{2}", r"\d", r"\d{4}"))

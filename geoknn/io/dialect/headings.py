@@ -19,7 +19,7 @@ def find_header(rows: Rows, first_full: int, body: Body) -> tuple[list[str], int
         # Of labels and codes, in either order, the codes name the columns.
         if " " in "".join(rows[main]) and all(cell.isidentifier() for cell in row):
             return list(row), end + 1
-    if end + 2 < len(rows) and _names_the_rows(rows[end + 1], rows[:main], body):
+    if end + 2 < len(rows) and _names_the_rows(rows[end + 1], rows[: main + 1], body):
         return _stacked(rows[main : end + 2]), end + 2
     if _is_complete(rows[main], body):
         if rows[main][0].strip():
@@ -46,12 +46,15 @@ def end_of_settings(rows: Rows) -> int:
         if count_filled(row) < 2:
             continue
         if pairs and not _is_setting(row):
-            if all(map(_is_setting, pairs)):
+            colons = all(map(_is_setting, pairs))
+            if colons and len(pairs) > 1:
                 return at
-            if not count_filled(rows[at - 1]):  # with no colons, it takes a gap and then a header
+            if colons or not count_filled(rows[at - 1]):  # weaker signs, so a header must follow
                 body = Body(rows[at + 1 :], len(row))
                 words = are_words(cells_at(row, body.numeric)).any()
-                is_header = row[0].strip() and (words or (len(pairs) > 1 and body.labels(row)))
+                is_header = row[0].strip() and (
+                    words or ((colons or len(pairs) > 1) and body.labels(row))
+                )
                 return at if is_header and not any(map(body.is_data, [*pairs, row])) else 0
         if count_filled(row) > 2 or not row[0].strip():
             break
@@ -85,6 +88,8 @@ def _is_heading_too(names: Row, row: Row, body: Body) -> bool:
         return False
     if row[0].strip() == "Geography" or list(row[:2]) == ["id", "Geographic Area Name"]:
         return True
+    if not row[0].strip() and set("".join(row)) <= set("- "):  # units, where no column has one
+        return True
     labels = body.labels(row)
     if figures := [cell for cell in body.figures(row) if cell not in labels]:
         # Ages or the like, under a heading that spans them and beside no name of a row.
@@ -97,15 +102,16 @@ def _is_heading_too(names: Row, row: Row, body: Body) -> bool:
     return len(set(labels) - set(coordinates)) > 1 or (bool(labels) and not row[0].strip())
 
 
-def _names_the_rows(row: Row, titles: Rows, body: Body) -> bool:
+def _names_the_rows(row: Row, above: Rows, body: Body) -> bool:
     """Whether a short row under the header names the first columns, as in a cross-table."""
     first_figure = min((at for at in body.numeric if at), default=0)
     if len(row) >= body.width or count_filled(row[first_figure:]) or body.is_prose(row):
         return False
     if not are_words(cells_at(row, [0])).all():
         return False
-    is_in_title = any(title[0].startswith(f"{row[0]} ") for title in titles if title)
-    return is_in_title or body.starts_unlike_data(row)
+    is_in_title = any(title[0].startswith(f"{row[0]} ") for title in above[:-1] if title)
+    is_whole = row[-1] == above[-1][-1] == ""  # it ends in a separator, as the header does
+    return is_in_title or is_whole or body.starts_unlike_data(row)
 
 
 def _is_complete(names: Row, body: Body) -> bool:

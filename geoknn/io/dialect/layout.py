@@ -23,6 +23,8 @@ from geoknn.io.tables import check_names, is_text
 EDGE_ROWS = 200
 """How many rows are looked at to find the header, and to find the notes at the foot."""
 
+_FOOTNOTES = re.compile(r"(?i):$|not[ea][ns]?$")
+
 
 @dataclass
 class Layout:
@@ -38,14 +40,9 @@ class Layout:
         first = _start_of_footnotes(last_rows)
         for at in reversed(range(first)):
             row = last_rows[at]
-            is_apart = at > 0 and not count_filled(last_rows[at - 1]) and self.body.width > 1
-            is_heading = (
-                is_apart and count_filled(row) == 1 and not re.fullmatch(r"\S*\d\S*", "".join(row))
-            )
-            is_heading &= len(row) != self.body.width or any(map(count_filled, last_rows[at + 1 :]))
             if self.body.holds_data(row) or (self.body.width == 1 and not self._is_note(row)):
                 break
-            if count_filled(row) and (is_heading or self.body.is_prose(row)):
+            if count_filled(row) and (self.body.is_prose(row) or self._heads_notes(last_rows, at)):
                 first = at
         _notify_notes(self.file, last_rows[first:])
         return len(last_rows) - first
@@ -65,6 +62,16 @@ class Layout:
             if not is_empty.any():
                 return table
         return table.filter(~is_empty)
+
+    def _heads_notes(self, rows: Rows, at: int) -> bool:
+        """Whether a row is a lone heading after a gap, and not a name that has no figures."""
+        row, text = rows[at], "".join(rows[at]).strip()
+        if not at or count_filled(rows[at - 1]) or count_filled(row) > 1 or self.body.width == 1:
+            return False
+        if len(row) != self.body.width:
+            return not re.fullmatch(r"\S*\d\S*", text)
+        under = rows[at + 1] if at + 1 < len(rows) else ()
+        return bool(_FOOTNOTES.search(text)) or count_filled(under) > 1 or self.body.is_prose(under)
 
     def _is_note(self, row: Row) -> bool:
         return not count_filled(row) or self.body.is_prose(row)
@@ -92,9 +99,14 @@ def find_layout(file: str, rows: Rows, header: Sequence[str] | None = None) -> L
         names, start = list(header), first_full + (list(rows[first_full]) == list(header))
     if start < len(rows) and numbers_the_columns(rows[start], body):
         start += 1
+    headings = [row for row in rows[:first_full] if count_filled(row) > 1] + [
+        *rows[first_full:start]
+    ]
     notify(
-        f"{file}: left out {{count}} row(s) of headings that are not the column names.",
-        max(sum(count > 1 for count in filled[:first_full]) + start - first_full - 1, 0),
+        "{}: left out {count} row(s) of headings that are not the column names, among {}.",
+        max(len(headings) - 1, 0),
+        file,
+        _quoted(headings[-2:]),
     )
     notices = start
     while width > 1 and start < len(rows) - 1 and _is_notice(rows[start], body):
@@ -117,11 +129,10 @@ def _start_of_footnotes(rows: Rows) -> int:
         if len(filled) > 2 or not are_words(pa.array(filled[1:], pa.string())).all():
             break
         under = [row[0].strip() for row in rows[at + 1 : at + 2] if count_filled(row) == 2]
-        if len(filled) == 1 and under == ["1"]:
-            is_apart = filled[0].endswith(":") or not count_filled(rows[at - 1])
+        if len(filled) == 1 and _FOOTNOTES.search(filled[0]) and "".join(under).isdecimal():
             # Under a header alone, or in a table of text, such rows may be the data.
             above = [cell for row in rows[:at] if count_filled(row) > 1 for cell in row[1:]]
-            return at if is_apart and are_numbers(pa.array(above, pa.string())).any() else len(rows)
+            return at if are_numbers(pa.array(above, pa.string())).any() else len(rows)
     return len(rows)
 
 
@@ -142,8 +153,12 @@ def _is_notice(row: Row, body: Body) -> bool:
 
 
 def _notify_notes(file: str, rows: Rows) -> None:
-    notes = [" ".join(row).strip()[:60] for row in rows if count_filled(row)]
-    notify("{}: left out {count} line(s) of notes: {}.", len(notes), file, sample_of(notes, 2))
+    notes = list(filter(count_filled, rows))
+    notify("{}: left out {count} line(s) of notes: {}.", len(notes), file, _quoted(notes))
+
+
+def _quoted(rows: Rows) -> str:
+    return sample_of([" ".join(row).strip()[:60] for row in rows], 2)
 
 
 def _blank(cells: pa.ChunkedArray) -> np.ndarray:
