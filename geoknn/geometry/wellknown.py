@@ -34,8 +34,8 @@ def parse_shapes(cells: np.ndarray) -> tuple[np.ndarray, int | None]:
         if isinstance(first, bytes) or ((start := _START.match(first)) and start["wkb"]):
             shapes = shapely.from_wkb(cells, on_invalid="fix")
             return shapes, int(shapely.get_srid(shapes).max(initial=0)) or None
-        if srid := _SRID.match(first):
-            cells = np.array([cell and _SRID.sub("", cell) for cell in cells], object)
+        srid = _SRID.match(first)
+        cells = np.array([c and _SRID.sub("", c).replace("\xa0", " ") for c in cells], object)
         return shapely.from_wkt(cells, on_invalid="fix"), int(srid[1]) if srid else None
     except NotImplementedError:
         message = "It has curves as WKT or WKB. Save it as a GeoPackage, whose curves are read."

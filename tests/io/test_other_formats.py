@@ -210,6 +210,11 @@ def test_wkb_from_postgis_carries_its_crs(tmp_path):
         assert Source(tmp_path / "a.csv").table().to_crs(4326).geometry[0].y == pytest.approx(46.5)
 
 
+def test_wkt_may_have_no_break_spaces(tmp_path):
+    (tmp_path / "a.csv").write_text("id,wkt\na,POINT\xa0(2\xa048)\n", "utf-8")
+    assert read(tmp_path / "a.csv").geometry[0] == shapely.Point(2, 48)
+
+
 def test_a_hive_folder_has_the_columns_in_its_names(tmp_path):
     rows = pd.DataFrame({"v": [1.5, 2.5], "rooms": [2, 3], "dep": ["01", "2A/B"]})
     rows.to_parquet(tmp_path / "hive", partition_cols=["rooms", "dep"])
