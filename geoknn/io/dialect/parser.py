@@ -58,8 +58,7 @@ class ColumnParser:
     def numbers(self, name: str, cells: Cells, start: int = 0, are_counts: bool = False) -> Floats:
         """A column that must hold numbers, with NaN where one is missing."""
         values, unreadable = self.parse(name, cells, start, are_counts)
-        remedy = "which is not a number. Correct it, leave it empty, or list it in {} or {}."
-        _refuse(unreadable, name, cells, start, remedy, Option("missing"), Option("zero"))
+        _refuse_as_number(unreadable, name, cells, start)
         return values
 
     def parse(
@@ -222,6 +221,9 @@ class ColumnParser:
 
     def _guess_numbers(self, name: str, text: Cells, strict: bool) -> Cells:
         if strict:
+            # In an attribute, a letter may be a class, as G is among floors.
+            is_letter = matching(self._marks_replaced(text), r"^[^\PLnNsSxX]$")
+            _refuse_as_number(is_letter, name, text, 0)
             values = self.numbers(name, text)
         else:
             codes = not _may_be_ids(text)
@@ -336,6 +338,11 @@ def _may_be_counts(text: Cells) -> bool:
 def _is_numeric(cells: Cells) -> bool:
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     return any(is_kind(cells.type) for is_kind in kinds)
+
+
+def _refuse_as_number(wrong: Flags, name: str, cells: Cells, start: int) -> None:
+    remedy = "which is not a number. Correct it, leave it empty, or list it in {} or {}."
+    _refuse(wrong, name, cells, start, remedy, Option("missing"), Option("zero"))
 
 
 def _refuse(wrong: Flags, name: str, cells: Cells, start: int, remedy: str, *options: Any) -> None:
