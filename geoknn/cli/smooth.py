@@ -17,8 +17,10 @@ from geoknn.columns import find_column, has_column
 from geoknn.errors import GeoKNNError
 from geoknn.io.joining import join_sources
 from geoknn.io.rasters import is_raster
+from geoknn.no_data import judged_when_read
 
 
+@judged_when_read()
 def run(args: Namespace, report: Report) -> None:
     """Smooth the areas' figures, and write what was asked for."""
     check_area_flags(args)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from geoknn.columns import find_column, has_column
-from geoknn.errors import notify
+from geoknn.errors import GeoKNNError, notify
 from geoknn.geometry.crs import WGS84, as_crs
 from geoknn.geometry.places import find_coordinates, geometries_of
 from geoknn.geometry.wellknown import PROBED_ROWS, are_shapes, parse_shapes, place_column_among

@@ -177,9 +177,8 @@ def test_refusals(geoknn, files, line, message):
 
 
 def test_python_takes_the_coordinates_and_crs_of_the_command(geoknn, french):
-    geoknn(
-        f"{FRENCH} --save m.geoknn --at homes.csv --at-coordinates E,N --at-crs 2154 --at-dates dmy --at-decimal , -o a.parquet"
-    )
+    geoknn(f"{FRENCH} --save m.geoknn")
+    geoknn("apply m.geoknn --at homes.csv -o a.parquet")
     np.testing.assert_allclose(
         load("m.geoknn").predict(french), pd.read_parquet("a.parquet").price_estimate
     )

@@ -167,3 +167,16 @@ def test_what_cannot_be_converted_is_named(sales):
         regressor().fit(frame.lazy(), sales[1])
     with pytest.raises(geoknn.GeoKNNError, match="a type that Arrow lacks"):
         regressor().fit(frame.with_columns(big=pl.lit(1, pl.Int128)), sales[1])
+
+
+@any_frame
+def test_joining_and_locating(convert):
+    register = pd.DataFrame(
+        {"number": [1, 3], "street": "Rue Haute", "lon": [2.0, 2.1], "lat": 48.0}
+    )
+    typed = pd.DataFrame({"address": ["3 rue haute"], "ref": ["a"]})
+    found = geoknn.locate(convert(typed), convert(register), "address=number+street")
+    assert found.longitude.tolist() == [2.1]
+    assert (
+        geoknn.join(convert(typed), convert(typed.assign(n=7)[["ref", "n"]]), "ref=ref").n[0] == 7
+    )
