@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 from threading import Timer
@@ -65,6 +66,13 @@ def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
 
 def _run_command(arguments: Sequence[str]) -> None:
     args = build_parser().parse_args(arguments or ["--help"])
+    from geoknn.first_run import using_a_spare_core
+
+    with using_a_spare_core(args.command, getattr(args, "n_jobs", -1)):
+        _run_parsed(args)
+
+
+def _run_parsed(args: Namespace) -> None:
     from geoknn.cli.inputs import crs_of_inputs  # these are too slow to import for --help
     from geoknn.geometry.crs import suggesting_crs
 

@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -31,9 +32,16 @@ class _CacheFiles:
     def __init__(self, folder: str, kernel_name: str) -> None:
         self.folder = Path(folder)
         self.kernel_name = kernel_name
+        self.is_coming: Callable[[], bool] = bool  # whether another process is at work on it
+
+    def has_any(self) -> bool:
+        """Whether it has been compiled from these sources, for any signature."""
+        return any(self.folder.glob(f"{_SOURCES}-{self.kernel_name}-*.kernel"))
 
     def load(self, key: Any) -> Any:
         """What was saved under `key`, or None if the file is missing or damaged."""
+        while self.is_coming() and not self.has_any():
+            time.sleep(0.02)
         with suppress(OSError):
             checksum, _, content = self._path(key).read_bytes().partition(b"\n")
             if checksum == _digest(content).encode():
@@ -70,11 +78,16 @@ class _Cache(caching.FunctionCache):
             super().save_overload(signature, compiled)
 
 
+def cache_files(kernel: Any) -> _CacheFiles | None:
+    """Where a kernel is cached, if anywhere."""
+    return getattr(kernel._cache, "_cache_file", None)
+
+
 def cached(**options: Any) -> Any:
     """A decorator like `numba.njit`, for a cached kernel that releases the GIL."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = numba.njit(nogil=True, **options)(function)
+        dispatcher: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
         try:
             dispatcher._cache = _Cache(function)
         except RuntimeError:  # none of numba's cache folders can be written

@@ -86,7 +86,7 @@ def find(tree: Tree, search: Search, points: Floats, rows: Indices) -> int:
 def _walk(tree: Tree, search: Search, place: Point) -> int:
     """Visit, nearer child first, every node that could hold one of the k best."""
     limit2 = _limit2(search)
-    size = 0
+    size = signed(0)  # a literal would compile `_scan` once more
     waiting = cover(search.frontier, tree, place, math.sqrt(greatest(limit2)), search.stack)
     for at in range(waiting):
         search.stack[at] = search.frontier.nodes[at]
