@@ -20,10 +20,9 @@ _FAILURE_GAPS = 5  # and so it may within this many of the gaps that their sprea
 
 def in_bulk(lon: Floats, lat: Floats, tail: float = _TAIL) -> Flags:
     """Which places lie with most of the others, and so may say how wide the data is."""
-    if len(lon) > _SAMPLE:  # most data is so compact that a sample shows there to be no strays
-        sample = np.sort(lon[:: len(lon) // _SAMPLE])
-        middle = sample[-len(sample) // 4] - sample[len(sample) // 4]
-        if max(np.ptp(lon), np.ptp(lat)) < min(_STRAY_WIDTHS * middle, 180):
+    if len(lon) > _SAMPLE:  # most data is so compact, or so wide, that a sample shows no strays
+        across, up = (_STRAY_WIDTHS * _middle_width(each) for each in (lon, lat))
+        if up > 180 or max(np.ptp(lon), np.ptp(lat)) < min(across, 180):
             return np.ones(len(lon), dtype=bool)
     if np.ptp(lon) > 180:  # then it may cross the antimeridian
         lon = wrap(lon - mean_longitude(lon))
@@ -33,6 +32,12 @@ def in_bulk(lon: Floats, lat: Floats, tail: float = _TAIL) -> Flags:
     low, high = np.partition(places, ends)[:, ends].T[:, :, None]
     reach = _STRAY_WIDTHS * (high - low).max() or np.inf
     return ((places >= low - reach) & (places <= high + reach)).all(axis=0)
+
+
+def _middle_width(degrees: Floats) -> float:
+    """About the interquartile range."""
+    sample = np.sort(degrees[:: len(degrees) // _SAMPLE])
+    return sample[-len(sample) // 4] - sample[len(sample) // 4]
 
 
 class FailedGeocodes:

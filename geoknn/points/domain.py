@@ -52,6 +52,24 @@ class ApplicabilityDomain:
     def status(self, places: Positions) -> np.ndarray:
         """Each place's position in `STATUSES`."""
         status = np.zeros(places.size, np.int8)
+        if self.max_distance is not None or not self._holds(places):
+            self._mark_far(places, status)
+        if self.ranges.attributes and not self.ranges.holds(places.attributes):
+            status[self._out_of_range(places.attributes) & (status < TOO_FAR)] = EXTRAPOLATED
+        return status
+
+    def _holds(self, places: Positions) -> bool:
+        """Whether all the places have coordinates in the box, as they mostly do."""
+        ends = [
+            [each.min(initial=np.inf), each.max(initial=-np.inf)]
+            for each in (places.lon, places.lat)
+        ]
+        return not self.straddles_180 and all(
+            low <= least and most <= high
+            for (least, most), (low, high) in zip(ends, self.box, strict=True)
+        )
+
+    def _mark_far(self, places: Positions, status: np.ndarray) -> None:
         if (lost := ~self.reaches(places)).any():
             status[lost] = np.where(places.placed()[lost], TOO_FAR, NO_PLACE)
             message = "Rows with no place, left without an estimate: {count}."
@@ -66,9 +84,6 @@ class ApplicabilityDomain:
                 "extrapolations: {count}. Check the CRS and the columns, or set {}."
             )
             notify(message, (status == EXTRAPOLATED).sum(), self._far / 1000, _MAX_DISTANCE)
-        if self.ranges.attributes and not self.ranges.holds(places.attributes):
-            status[self._out_of_range(places.attributes) & ~lost] = EXTRAPOLATED
-        return status
 
     def _out_of_range(self, attributes: Floats) -> Flags:
         excess = np.abs(self.ranges.excess(attributes))

@@ -26,7 +26,7 @@ _START = (
 
 @contextmanager
 def compiling_ahead(names: Sequence[str]) -> Iterator[None]:
-    """Have these of the `passes` compiled elsewhere and in this order, unless the first is cached."""
+    """Have these `passes` compiled elsewhere and in this order, unless the first is cached."""
     files = [each for name in names if (each := cache_files(getattr(passes, name)))]
     if not files or files[0].has_any():
         yield

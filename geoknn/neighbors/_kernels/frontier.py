@@ -14,7 +14,7 @@ from .ordering import Indices
 from .tree import Tree
 
 MOST_LEAVES = 24  # past this many, walking from the root is as quick
-_WIDENING = 1.8  # the ball's radius over one packet's reach, so that it serves the next ones too
+_WIDENING = 1.4  # the ball's radius over one packet's reach, so that it serves the next ones too
 
 
 class Frontier(NamedTuple):

@@ -38,6 +38,7 @@ _SECOND_ECCENTRICITY2 = (MAJOR / MINOR) ** 2 - 1
 NEAR = 200e3
 """Up to this chord, in metres, a geodesic is a circular arc to within 0.02 mm."""
 
+_BY_DZ2 = _SECOND_ECCENTRICITY2 / (48 * MINOR**2 * MAJOR**2)
 _SINE = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(9))
 _COSINE = tuple((-1) ** n / math.factorial(2 * n) for n in range(9))
 _ARCTANGENT = tuple((-1) ** n / (2 * n + 1) for n in range(10))
@@ -104,21 +105,25 @@ def chord2(p: Point, q: Point) -> Lanes:
 
 
 @inlined
-def geodesic2(p: Point, q: Point, limit2: Lanes) -> Lanes:
-    """The squared geodesic; where the chord alone is past the limit, some number past it."""
-    straight2 = chord2(p, q)
-    # The arc whose curvature is the ellipsoid's along the chord, as a series in the angle.
-    dz = p[2] - q[2]
-    middle = (p[2] + q[2]) * (0.5 / MINOR)
-    angle2 = (straight2 + _SECOND_ECCENTRICITY2 * dz * dz) * MAJOR**-2
-    polar = _SECOND_ECCENTRICITY2 * middle * middle * (1 + 0.25 * angle2)
-    bulge = angle2 * angle2 * series(polar, (1.0, -1.0, 1.0, -1.0))
-    arc2 = straight2 + bulge * series(angle2, (MAJOR**2 / 12, MAJOR**2 / 90, MAJOR**2 / 560))
-    far = (straight2 > NEAR**2) & (straight2 <= limit2)
-    if any_of(far):
-        length = long_geodesic(p, q)
-        return where(far, length * length, arc2)
-    return arc2
+def arc_terms(p: Point) -> Point:
+    """The coefficients of `bulge2` that depend on the place alone."""
+    height = p[2] * (1 / MINOR)
+    polar = _SECOND_ECCENTRICITY2 * height * height
+    flatter = series(polar, (1.0, -1.0, 1.0, -1.0)) * (1 / 12 / MAJOR**2)
+    by_dz = flatter * (1 - polar) * height * (_SECOND_ECCENTRICITY2 / MINOR)
+    return flatter, by_dz, flatter * (2 / 15 - 0.25 * polar) * MAJOR**-2
+
+
+@inlined
+def bulge2(terms: Point, straight2: Lanes, dz: Lanes) -> Lanes:
+    """How far the squared geodesic exceeds a squared chord of up to `NEAR`, which falls by `dz`.
+
+    It is that of the arc whose curvature is the ellipsoid's at the chord's middle, as a series.
+    """
+    dz2 = dz * dz
+    stretched2 = straight2 + _SECOND_ECCENTRICITY2 * dz2
+    factor = terms[0] + terms[1] * dz + terms[2] * stretched2 - _BY_DZ2 * dz2
+    return stretched2 * stretched2 * factor
 
 
 @kernel

@@ -26,7 +26,6 @@ Lanes: TypeAlias = Any
 # Numba passes an intrinsic its first argument itself, which type checkers cannot know.
 intrinsic: Any = extending.intrinsic
 leading_zeros: Any = numbers.leading_zeros
-trailing_zeros: Any = numbers.trailing_zeros
 signed: Any = np.int64
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)

@@ -7,7 +7,7 @@ import numpy as np
 from geoknn.arrays import Floats, Integers
 
 from .compiling import inlined, kernel
-from .lanes import LANES, load, splat, sqrt, store, where
+from .lanes import LANES, load, signed, splat, sqrt, store, where
 from .ordering import Indices
 from .search import Search, find, insert, reset_k_best
 from .tree import Tree
@@ -114,8 +114,9 @@ def _leave_out(
                     size += 1
                 search.distances2[entry, lane] = np.inf
     reset_k_best(search, np.inf)
+    filled = signed(0)
     for entry in range(size):
-        insert(tree, search, search.sites[entry], load(search.distances2, entry))
+        filled = insert(tree, search, search.sites[entry], load(search.distances2, entry), filled)
     return size
 
 

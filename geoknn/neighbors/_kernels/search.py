@@ -14,7 +14,7 @@ from geoknn.arrays import Floats
 
 from .compiling import inlined
 from .frontier import MOST_LEAVES, Frontier, cover, new_frontier
-from .geodesy import MAJOR, MINOR, NEAR, Point, chord2, geodesic2, long_geodesic
+from .geodesy import MAJOR, MINOR, NEAR, Point, arc_terms, bulge2, chord2, long_geodesic
 from .lanes import (
     LANES,
     Lanes,
@@ -29,7 +29,7 @@ from .lanes import (
     signed,
     splat,
     store,
-    trailing_zeros,
+    where,
 )
 from .ordering import Indices
 from .tree import Tree
@@ -71,7 +71,7 @@ def find(tree: Tree, search: Search, points: Floats, rows: Indices) -> int:
     place = _load_packet(search, points, rows)
     top = len(search.k_best) - 1
     # The last packet lay next to this one, so its reach is a guess that saves many wrong turns.
-    guess2 = greatest(load(search.k_best, top)) * 1.3 if search.radius < 0 else 0.0
+    guess2 = greatest(load(search.k_best, top)) * 1.4 if search.radius < 0 else 0.0
     retries = 0
     while True:
         reset_k_best(search, guess2)
@@ -86,7 +86,8 @@ def find(tree: Tree, search: Search, points: Floats, rows: Indices) -> int:
 def _walk(tree: Tree, search: Search, place: Point) -> int:
     """Visit, nearer child first, every node that could hold one of the k best."""
     limit2 = _limit2(search)
-    size = signed(0)  # a literal would compile `_scan` once more
+    terms = arc_terms(place)
+    size = filled = signed(0)  # a literal would compile what is called with it once more
     waiting = cover(search.frontier, tree, place, math.sqrt(greatest(limit2)), search.stack)
     for at in range(waiting):
         search.stack[at] = search.frontier.nodes[at]
@@ -100,7 +101,12 @@ def _walk(tree: Tree, search: Search, place: Point) -> int:
                 break
             near = tree.nodes[node].child
             if not near:
-                size = _scan(tree, search, place, node, size, limit2)
+                first, size = size, _sift(tree, search, place, node, size, limit2)
+                for entry in range(np.uint32(first), np.uint32(size)):
+                    site, distance2 = search.sites[entry], load(search.distances2, entry)
+                    distance2 = _by_geodesic(tree, place, terms, site, distance2, limit2)
+                    store(search.distances2, entry, distance2)
+                    filled = insert(tree, search, site, distance2, filled)
                 limit2 = _limit2(search)
                 break
             left2 = _lower_bound2(tree, search, place, near)
@@ -147,38 +153,51 @@ def reset_k_best(search: Search, distance2: float) -> None:
 
 
 @inlined
-def insert(tree: Tree, search: Search, site: int, distance2: Lanes) -> None:
-    """Put a site's distances into the k-best lists, pushing larger ones up and off the end."""
+def insert(tree: Tree, search: Search, site: int, distance2: Lanes, filled: int) -> int:
+    """Put a site's distances into the k-best lists, pushing larger ones up and off the end.
+
+    Only so many ranks are `filled`, and the rest need not move. Gives their new number.
+    """
     k_best = search.k_best
     copies = min(tree.sites[site].rows, len(k_best)) if search.by_rows else 1
-    for rank in range(len(k_best) - 1, copies - 1, -1):
+    filled = min(filled + copies, len(k_best))
+    for rank in range(filled - 1, copies - 1, -1):
         lower = load(k_best, rank - copies)
         store(k_best, rank, minimum(load(k_best, rank), maximum(lower, distance2)))
     for rank in range(copies):
         store(k_best, rank, minimum(load(k_best, rank), distance2))
+    return filled
 
 
 @inlined
-def _scan(tree: Tree, search: Search, place: Point, leaf: int, size: int, limit2: Lanes) -> int:
-    """Add a leaf's sites to the candidates: sift by chord, then measure those left by geodesic."""
-    first = tree.nodes[leaf].first
-    wanted = np.uint64(0)
+def _sift(tree: Tree, search: Search, place: Point, leaf: int, size: int, limit2: Lanes) -> int:
+    """Add to the candidates those of a leaf's sites that are near enough by chord; count all."""
     end = np.uint32(size)
-    for site in range(first, tree.nodes[leaf].last):
-        attributes2 = _attributes2_at(tree, search, tree.attributes[site])
-        store(search.weights, site - first, attributes2)
-        near = any_of(chord2(place, _in_every_lane(tree, site)) + attributes2 <= limit2)
-        wanted |= np.uint64(near) << (site - first)
-    while wanted:
-        offset = trailing_zeros(wanted)
-        wanted &= wanted - np.uint64(1)
-        geographic2 = geodesic2(place, _in_every_lane(tree, first + offset), limit2)
-        search.sites[end] = first + offset
-        store(search.distances2, end, geographic2 + load(search.weights, offset))
-        end = np.uint32(end + 1)
-    for entry in range(np.uint32(size), end):
-        insert(tree, search, search.sites[entry], load(search.distances2, entry))
+    for site in range(tree.nodes[leaf].first, tree.nodes[leaf].last):
+        distance2 = chord2(place, _in_every_lane(tree, site))
+        if len(tree.caps) > 3:
+            distance2 += _attributes2_at(tree, search, tree.attributes[site])
+        search.sites[end] = site
+        store(search.distances2, end, distance2)
+        end = np.uint32(end + any_of(distance2 <= limit2))
     return signed(end)
+
+
+@inlined
+def _by_geodesic(
+    tree: Tree, place: Point, terms: Point, site: int, distance2: Lanes, limit2: Lanes
+) -> Lanes:
+    """A squared distance with the geodesic in place of its chord, unless it is past the limit."""
+    there = _in_every_lane(tree, site)
+    straight2 = chord2(place, there) if len(tree.caps) > 3 else distance2
+    excess2 = bulge2(terms, straight2, place[2] - there[2])
+    if any_of(straight2 > NEAR**2):
+        excess2 = where(straight2 > NEAR**2, 0.0, excess2)
+        far = (straight2 > NEAR**2) & (distance2 <= limit2)
+        if any_of(far):
+            length = long_geodesic(place, there)
+            excess2 = where(far, length * length - straight2, excess2)
+    return distance2 + excess2
 
 
 @inlined
@@ -195,8 +214,6 @@ def _lower_bound2(tree: Tree, search: Search, place: Point, node: int) -> Lanes:
 @inlined
 def _attributes2_at(tree: Tree, search: Search, point: Floats) -> Lanes:
     """`_attributes2` for a box that is one point, at a third of the cost in the usual case."""
-    if len(point) == 0:
-        return splat(0)
     if not tree.plain:
         return _attributes2(tree, search, point, point)
     # Two sums, so that each addition need not wait for the one before.

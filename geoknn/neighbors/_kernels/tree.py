@@ -10,7 +10,7 @@ from .compiling import kernel
 from .ordering import SAME, Indices, spatial_order
 
 _LEAF_SITES_PER_AXIS = 5  # boxes prune less as axes grow, so leaves grow with them
-_LARGEST_LEAF = 64  # the search marks a leaf's sites in one 64-bit mask
+_LARGEST_LEAF = 64
 
 SITE = np.dtype([("x", "f8"), ("y", "f8"), ("z", "f8"), ("rows", "i8")], align=True)
 NODE = np.dtype(
