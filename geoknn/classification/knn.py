@@ -113,7 +113,10 @@ class GeoKNNClassifier(PointClassifier, KNNEstimator):
         1    1     0.5     b
         """
         query, status = self._query(X, leave_out)
-        table, _ = list_neighbors(self._index, query, self._weighting, lambda b: b.weight[:, None])
+        nothing = RowValues(np.empty((len(self.training_), 0)))
+        table, *_ = list_neighbors(
+            self._index, query, self._weighting, lambda b: b.weight[:, None], 1, nothing
+        )
         if self._polygons:
             rows = self._polygons.holders(query)
             held = pd.DataFrame({"row": rows, "metres": 0.0, "distance": 0.0, "weight": 1.0})

@@ -22,7 +22,7 @@ from geoknn.io.reading import Source
 from geoknn.io.tables import from_frame
 from geoknn.io.writing import write, write_batches
 
-_EXPLAINED_AT_ONCE = 10_000  # places, each of which gives k rows
+_EXPLAINED_AT_ONCE = 4_000  # places, each of which gives k rows or more
 
 
 class Columns(NamedTuple):

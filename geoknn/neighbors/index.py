@@ -89,12 +89,23 @@ class NeighborBlock(NamedTuple):
         offsets -= self.query.positions.points().repeat(np.diff(self.starts), axis=0)
         return offsets
 
-    def rows(self) -> tuple[Integers, Integers, Floats]:
-        """For each fitted row among the neighbours: its entry, the row, and its share of it."""
+    def row_counts(self) -> Integers:
+        """How many fitted rows each entry stands for."""
+        return self.sites.tree.sites["rows"][self.site]
+
+    def rows(self, most: int | None = None) -> tuple[Integers, Integers, Floats]:
+        """For each fitted row among the neighbours: its entry, the row, and its share of it.
+
+        With `most`, an entry gives only so many, the heaviest.
+        """
         sites = self.sites
         whole = sites.whole(self.site)
-        entries, members = ranges(sites.starts[whole], sites.starts[whole + 1])
-        rows = sites.members[members]
+        starts, stops, members = sites.starts[whole], sites.starts[whole + 1], sites.members
+        if most is not None:
+            left_out = stops - starts - self.row_counts()
+            stops, members = np.minimum(stops, starts + most + left_out), sites.heaviest_first
+        entries, slots = ranges(starts, stops)
+        rows = members[slots]
         if isinstance(sites, SitesWithRemainders) and self.query.exclude is not None:
             kept = sites.groups[rows] != sites.groups_of(self.query.exclude)[self.owners()[entries]]
             entries, rows = entries[kept], rows[kept]

@@ -43,6 +43,11 @@ class Sites:
         return sites
 
     @cached_property
+    def heaviest_first(self) -> Integers:
+        """`members`, with each site's in order of weight."""
+        return np.lexsort((-self.weights, self.site_of_row))
+
+    @cached_property
     def mean_weight(self) -> float:
         """The average row's weight."""
         return float(self.weights.mean())

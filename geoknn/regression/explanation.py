@@ -11,6 +11,7 @@ from geoknn.arrays import Floats, sums_by
 from geoknn.columns import unused_name
 from geoknn.features.attributes import show_attributes
 from geoknn.neighbors.index import NeighborBlock, Query
+from geoknn.neighbors.sites import RowValues
 from geoknn.points.comparables import list_neighbors
 from geoknn.regression.model import Regression
 
@@ -21,7 +22,7 @@ _NO_WEIGHT = 1e-9
 
 def all_comparables(model: Regression, query: Query) -> pd.DataFrame:
     """Every comparable, with a `trend` that holds its adjustment and the place's correction."""
-    table, _, corrections = _adjusted(model, query, by_attribute=False)
+    table, _, corrections = _adjusted(model, query, None)
     trend = table.pop("adjusted") - table["value"] + corrections[table["place"]]
     return table.assign(trend=trend)
 
@@ -37,7 +38,7 @@ def heaviest_comparables(model: Regression, query: Query, top: int) -> pd.DataFr
 
 def _heaviest(model: Regression, query: Query, top: int) -> pd.DataFrame:
     training = model.index.training
-    table, effects, corrections = _adjusted(model, query, by_attribute=True)
+    table, effects, corrections = _adjusted(model, query, top)
     names = [each.name for each in training.attributes]
     effect_names = [unused_name(f"{name}_effect", names) for name in ("location", *names)]
     effect_names[0] = unused_name(effect_names[0], effect_names[1:])
@@ -46,7 +47,8 @@ def _heaviest(model: Regression, query: Query, top: int) -> pd.DataFrame:
         del effect_names[0]  # only a plane has a slope across the ground
     table["contribution"] = table["weight"] * table["adjusted"]
     table = table.sort_values(["place", "weight"], ascending=[True, False], kind="stable")
-    is_listed = table.groupby("place").cumcount() < top
+    is_one_row = table["row"] >= 0
+    is_listed = is_one_row & (is_one_row.groupby(table["place"]).cumsum() <= top)
 
     listed = table[is_listed].reset_index(drop=True).astype({"row": "Int64"})
     shown = [unused_name(name, _OWN_COLUMNS) if name in _OWN_COLUMNS else name for name in names]
@@ -70,12 +72,13 @@ def _pooled(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 
 def _adjusted(
-    model: Regression, query: Query, by_attribute: bool
+    model: Regression, query: Query, top: int | None
 ) -> tuple[pd.DataFrame, Floats, Floats]:
     """The comparables; what location and then each attribute add to them; each place's correction.
 
-    All are in the user's units. Unless `by_attribute`, the effects are summed into one column.
+    All are in the user's units. With no `top`, the effects are summed into one column.
     """
+    by_attribute = top is not None
     method = model.method
     training = model.index.training
     owners = np.append([0, 0, 0], model.index.metric.encoding.owners + 1)  # of each axis
@@ -87,10 +90,13 @@ def _adjusted(
         return np.column_stack([weights, effects])
 
     width = 1 + (to_columns.shape[1] if by_attribute else 1)
-    table, effects = list_neighbors(model.index, query, method.weighting, describe, width)
-    place, row, weight = (table[name].to_numpy() for name in ("place", "row", "weight"))
+    both = RowValues(np.column_stack([model.values.rows, training.targets]))
+    table, effects, found = list_neighbors(
+        model.index, query, method.weighting, describe, width, both, top
+    )
+    place, weight = table["place"].to_numpy(), table["weight"].to_numpy()
     places = query.positions.size
-    known = model.values.rows[row]
+    known, value = found.T
     if method.name == "median":
         combined = method.predict(model.index, model.values, query)
     else:
@@ -101,10 +107,12 @@ def _adjusted(
         further = np.pad(model.extrapolation.effects(query.positions), [(0, 0), (1, 0)])
         effects += (further if by_attribute else further.sum(axis=1, keepdims=True))[place]
     trends = effects.sum(axis=1)
-    value = training.targets[row]
-    changes = model.scale.inverse(known + trends) - model.scale.inverse(known)
+    scaled = model.scale.transform(
+        value.clip(training.targets.min())
+    )  # a mean may be rounded past it
+    changes = model.scale.inverse(scaled + trends) - model.scale.inverse(scaled)
     # On a log scale effects multiply, so each takes its share of the whole change.
-    per_unit = np.broadcast_to(model.scale.slope(value), len(row)).copy()
+    per_unit = np.broadcast_to(model.scale.slope(value), len(value)).copy()
     np.divide(changes, trends, out=per_unit, where=np.abs(trends) > 1e-6)
     table = table.assign(value=value, adjusted=value + changes)
     corrections = estimates - sums_by(place, weight * (value + changes), places)

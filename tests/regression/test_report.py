@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sales_examples import dated_sales
 
-from geoknn import GeoKNNRegressor
+from geoknn import GeoKNNError, GeoKNNRegressor
 
 X, Y = dated_sales(1000, 0)
 HOMES = dated_sales(30, 1, start="2022-06-01", days=365)[0]
@@ -64,3 +64,31 @@ def test_an_attribute_may_have_the_name_of_a_result():
     assert table.part.tolist() == ["comparable", "comparable", "correction"]
     assert table.weight_[:2].tolist() == [5, 6]
     assert table.contribution.tolist() == [0.5, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"target": "log", "method": "linear"}, {"method": "median"}]
+)
+def test_crowded_spots_are_pooled_as_the_full_list_would_be(options):
+    random = np.random.default_rng(0)
+    places = np.array([[2.3, 48.8], [2.4, 48.8], [2.3, 48.9], [2.4, 48.9]]).repeat(30, axis=0)
+    y, weights = random.lognormal(size=(2, 120))
+    model = GeoKNNRegressor(3, **options).fit(places, y, weights, groups=np.arange(120) // 2)
+    for asked in (None, random.uniform([2.3, 48.8], [2.4, 48.9], (5, 2))):
+        short, full = model.explain(asked, top=2), model.explain(asked, top=120)
+        full = full[full.part == "comparable"]
+        is_heavy = full.groupby("place").cumcount() < 2
+        assert short[short.part == "comparable"].row.tolist() == full[is_heavy].row.tolist()
+        for column in ("weight", "contribution"):
+            expected = full[~is_heavy].groupby("place")[column].sum()
+            np.testing.assert_allclose(short[short.part == "others"][column], expected)
+        np.testing.assert_allclose(short.groupby("place").contribution.sum(), model.predict(asked))
+
+
+def test_a_list_past_the_limit_is_refused_and_its_heaviest_are_given():
+    places = np.array([[2.3, 48.8], [2.4, 48.8], [2.3, 48.9], [2.4, 48.9]]).repeat(50_000, axis=0)
+    model = GeoKNNRegressor(3).fit(places, np.arange(200_000) % 7)
+    asked = np.random.default_rng(0).uniform([2.3, 48.8], [2.4, 48.9], (200, 2))
+    with pytest.raises(GeoKNNError, match=r"would pass 20,000,000.*top=5"):
+        model.explain(asked)
+    assert len(model.explain(asked, top=5)) == 200 * 7
