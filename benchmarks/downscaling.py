@@ -65,7 +65,11 @@ def data(path):
 
 
 def nested(name):
-    units = gpd.read_parquet(data(f"nested/{name}.parquet"))
+    return in_districts(gpd.read_parquet(data(f"nested/{name}.parquet")))
+
+
+def in_districts(units):
+    """A case whose units are polygons, each with its `district`, `value` and `population`."""
     attributes = list(units.columns.drop(["district", "value", "population", "geometry"]))
     peopled = units[units.population > 0]
     places = peopled.set_geometry(peopled.sample_points(POINTS_PER_UNIT, rng=0)).explode()
@@ -81,8 +85,8 @@ def points_in(outlines, points, value, weight, attributes):
     return Case.of(outlines, places.reset_index(names="unit"), attributes)
 
 
-def held_out():
-    """Cases that the method and its defaults were not chosen on."""
+def watched():
+    """Cases that the defaults were not chosen on, but that were checked along the way."""
     sales = geoknn.read(data("points/king_county.csv")).to_crs(32610)
     corners = np.unique(shapely.get_coordinates(sales.geometry) // 4000 * 4000, axis=0)
     squares = gpd.GeoSeries(shapely.box(*corners.T, *(corners + 4000).T), crs=sales.crs)
@@ -95,6 +99,16 @@ def held_out():
         "california_1990_value",
         points_in(counties, blocks, "median_house_value", "population", known),
     )
+
+
+def unseen():
+    """Cases first scored once the defaults were fixed. Each value is the other's attribute."""
+    groups = geoknn.datasets.load_san_francisco()
+    groups["district"] = groups.pop("code").str[:11]  # the tract
+    for name, value in (("home_value", "median_house_value"), ("rent", "median_rent")):
+        units = groups.drop(columns="households").rename(columns={value: "value"})
+        units["population"] = units.population.where(units.value.notna(), 0)
+        yield f"san_francisco_{name}", in_districts(units)
 
 
 def ours(case, support=True, **options):
@@ -157,13 +171,37 @@ METHODS = {
 }
 
 
+def scores_of(cases, without=None):
+    return {
+        name: [np.nan if run is without else case.score(run(case)) for run in METHODS.values()]
+        for name, case in cases
+    }
+
+
+def geometric_mean(scores):
+    return np.exp(np.log(list(scores.values())).mean(axis=0))
+
+
+def show_scores(title, scores):
+    rows = [
+        [name, *("" if np.isnan(score) else f"{score:.3f}" for score in row)]
+        for name, row in scores.items()
+    ]
+    show([title, *METHODS], rows)
+
+
 def accuracy():
-    for title, cases in (("Data", ((n, nested(n)) for n in NESTED)), ("Held out", held_out())):
-        scores = {name: [case.score(run(case)) for run in METHODS.values()] for name, case in cases}
-        scores["geometric mean"] = np.exp(np.log(list(scores.values())).mean(axis=0))
-        show(
-            [title, *METHODS], [[name, *(f"{s:.3f}" for s in row)] for name, row in scores.items()]
-        )
+    groups = {
+        "Defaults chosen on": scores_of((name, nested(name)) for name in NESTED),
+        "Checked along the way": scores_of(watched()),
+        # tobler had not finished on San Francisco after ten minutes.
+        "Scored once, afterwards": scores_of(unseen(), without=tobler),
+    }
+    every = {name: row for scores in groups.values() for name, row in scores.items()}
+    means = {f"{title}: {len(scores)}": geometric_mean(scores) for title, scores in groups.items()}
+    show_scores("Data sets", {f"All {len(every)}": geometric_mean(every), **means})
+    for title, scores in groups.items():
+        show_scores(title, scores)
 
 
 def over_units(name, support=None):
