@@ -23,10 +23,10 @@ from geoknn.errors import GeoKNNError, suggestion
 MODELS = ("knn", "centroid", "gnb", "lda", "qda", "kde")
 PERIODS = ("month", "quarter", "year")
 READING = {
-    "coordinates": ("A,B", "the east and north columns, one of shapes or of both, or none"),
-    "crs": ("CRS", "an EPSG code, where the file does not say"),
+    "coordinates": ("A,B", "the east and north columns; or one column of shapes or pairs; or none"),
+    "crs": ("CRS", "the coordinate system, such as EPSG:2154, where the file does not say"),
     "layer": ("NAME", "the layer, the sheet, or the file in a zip"),
-    "encoding": ("NAME", "such as cp1250"),
+    "encoding": ("NAME", "the text's encoding, such as cp1250"),
     "header": ("A,B", "the columns' names, where the file has none"),
     "decimal": ("MARK", ". or , where 1,234 could be either"),
     "dates": ("ORDER", "dmy or mdy, where 01/02/2024 could be either"),
@@ -37,8 +37,11 @@ LISTED_IN_READING = ("header", "missing", "zero")
 _USUAL_FILES = ("at", "locate", "outline", "within")
 OTHER_FILES = (*_USUAL_FILES, "table", "support", "region_units", "register")
 
-_SCALES = "learn, standard, minmax, none, or COL=METRES,..."
-_CATEGORIES = "in order, A:1,B:3, or unordered"
+_SCALES = (
+    "how much each attribute counts beside distance: learn (the default), standard, minmax, none, "
+    "or the metres that one unit is worth, as in rooms=500,age=20"
+)
+_CATEGORIES = "a column's categories: in order, numbered as in COL=A:1,B:3, or COL=unordered"
 
 
 class _Parser(ArgumentParser):
@@ -105,7 +108,7 @@ def _smooth(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("figures").add_argument
     add("--value", required=True, nargs="+", action="extend", metavar="COL", help="what to smooth")
     add("--population", metavar="COL", help="how many people each figure describes")
-    add("--per", metavar="COL", help="divide by this, which is then the population")
+    add("--per", metavar="COL", help="make rates by dividing by this column, then the population")
     add("--multiplier", type=float, default=1, metavar="N", help="100000 for a rate per 100,000")
     add(
         "--margin",
@@ -115,23 +118,53 @@ def _smooth(parser: ArgumentParser) -> None:
         help="each value's 90%% margin of error",
     )
     add("--table", action="append", metavar="FILE", help="figures to join; repeat it for several")
-    add("--on", action="append", metavar="AREA_COL=TABLE_COL", help="the key: of all, or of each")
-    add("--support", metavar="FILE", help="where people live: addresses, polygons or a raster")
-    add("--support-weight", metavar="COL", help="the weight of each support place")
-    add("--attributes", type=names, default=[], metavar="A,B", help="known at the addresses")
+    add(
+        "--on",
+        action="append",
+        metavar="AREA_COL=TABLE_COL",
+        help="the columns to join by; give it once, or once for each --table",
+    )
+    add(
+        "--support",
+        metavar="FILE",
+        help="where people live: all the addresses, or polygons, or a population raster. "
+        "Each area's estimates average to its figure over these",
+    )
+    add("--support-weight", metavar="COL", help="the people or homes at each place of --support")
+    add(
+        "--attributes",
+        type=names,
+        default=[],
+        metavar="A,B",
+        help="columns of --support that help to explain the value, such as floor area",
+    )
     add("--area-columns", type=names, metavar="A,B", help="columns to copy from each place's area")
     add = _keywords(parser, "method")
     add("--kind", metavar="WORD", help="average, or count to share out totals")
-    add("--method", metavar="WORD", help="auto, areal or centroids")
-    add("--bounds", type=numbers_or_word, metavar="LOW,HIGH", help="or auto, or none")
+    add(
+        "--method",
+        metavar="WORD",
+        help="areal keeps each area's figure and needs polygons; centroids is k-NN on one point "
+        "for each area; auto (the default) is areal for polygons",
+    )
+    add(
+        "--bounds",
+        type=numbers_or_word,
+        metavar="LOW,HIGH",
+        help="the lowest and highest estimate allowed; or auto (the default), or none",
+    )
     add("--fill", action=BooleanOptionalAction, help="estimate in areas with no value")
     add("--shrink", action="store_true", help="draw rates from tiny populations toward neighbours'")
-    add("--density", action=BooleanOptionalAction, help="use how densely people live, if it tells")
+    add(
+        "--density",
+        action=BooleanOptionalAction,
+        help="use how densely people live in --support, where the figures follow it",
+    )
     add(
         "--neighborhood",
         type=number_or_word,
         metavar="METRES",
-        help="the radius of a point's interval",
+        help="a point's interval is for the mean within this distance of it",
     )
     _search(add)
     add = _fit_results(parser)
@@ -143,8 +176,18 @@ def _smooth(parser: ArgumentParser) -> None:
 
 def _predict(parser: ArgumentParser) -> None:
     add = _points(parser, "--value", "what to estimate")
-    add("--method", metavar="WORD", help="auto, mean, median, linear or kriging")
-    add("--target", metavar="WORD", help="auto, identity or log")
+    add(
+        "--method",
+        metavar="WORD",
+        help="how neighbours are combined: mean, median, linear (a local plane), kriging "
+        "(weights from how values vary with distance), or auto (the default)",
+    )
+    add(
+        "--target",
+        metavar="WORD",
+        help="fit the values as they are (identity) or their logarithms (log); auto (the default) "
+        "chooses. Results are always in your units",
+    )
     add("--outliers", metavar="WORD", help="auto sets typos and nominal prices aside; or keep")
     add = _point_results(parser)
     _interval(add)
@@ -154,7 +197,12 @@ def _predict(parser: ArgumentParser) -> None:
 
 
 def _sales_results(parser: ArgumentParser, add: Any) -> None:
-    add("--top", type=int, metavar="N", help="in --explain and --map, list the heaviest N")
+    add(
+        "--top",
+        type=int,
+        metavar="N",
+        help="list only the N comparables that weigh most, in --explain and --map",
+    )
     add = parser.add_argument_group("time, with a date among the attributes").add_argument
     add("--as-of", type=iso_date, metavar="DATE", help="value every place on this day: 2025-06-30")
     add(
@@ -165,9 +213,26 @@ def _sales_results(parser: ArgumentParser, add: Any) -> None:
 
 def _label(parser: ArgumentParser) -> None:
     add = _points(parser, "--label", "the labels")
-    add("--model", choices=MODELS, default="knn", metavar="WORD", help=", ".join(MODELS))
-    add("--priors", type=pairs_or_word, metavar="LABEL=P,...", help="for gnb, lda, qda and kde")
-    add("--bandwidth", type=number_or_word, metavar="METRES", help="for kde")
+    add(
+        "--model",
+        choices=MODELS,
+        default="knn",
+        metavar="WORD",
+        help="knn (the default), centroid (nearest centre), gnb (Gaussian naive Bayes), "
+        "lda or qda (linear or quadratic discriminant analysis), or kde (kernel density)",
+    )
+    add(
+        "--priors",
+        type=pairs_or_word,
+        metavar="LABEL=P,...",
+        help="how likely each label is beforehand, or uniform; for gnb, lda, qda and kde",
+    )
+    add(
+        "--bandwidth",
+        type=number_or_word,
+        metavar="METRES",
+        help="how far each row's influence spreads, or auto; for kde",
+    )
     add = _point_results(parser)
     _regions(add)
     add_map_flags(_keywords(parser, "map"), of_numbers=False)
@@ -201,22 +266,48 @@ def _points(parser: ArgumentParser, target: str, about: str) -> Any:
     parser.add_argument("file", metavar="POINTS", help="the places whose answer is known")
     add = parser.add_argument_group("columns").add_argument
     add(target, required=True, dest="column", metavar="COL", help=about)
-    add("--attributes", type=names, default=[], metavar="A,B", help="by default, location alone")
+    add(
+        "--attributes",
+        type=names,
+        default=[],
+        metavar="A,B",
+        help="columns to compare places by, such as floor area; by default, location alone",
+    )
     add("--weight", metavar="COL", help="each row's weight")
     add("--id", metavar="COL", help="rows that share it are one sale; names them in --explain")
     add = _keywords(parser, "method")
     _search(add)
-    add("--kernel", metavar="WORD", help="smooth, uniform, distance or gaussian")
-    add("--power", type=float, metavar="P", help="for the distance kernel")
+    add(
+        "--kernel",
+        metavar="WORD",
+        help="how a neighbour's weight falls with distance: smooth (the default), uniform, "
+        "distance or gaussian",
+    )
+    add("--power", type=float, metavar="P", help="with --kernel distance, weigh by 1 / distance^P")
     add("--scales", type=pairs_or_word, metavar="WORD", help=_SCALES)
-    add("--attribute-metric", metavar="WORD", help="euclidean, manhattan or cosine")
+    add(
+        "--attribute-metric",
+        metavar="WORD",
+        help="how attributes' differences add up: euclidean (the default), manhattan or cosine",
+    )
     add("--categories", type=category, action="append", metavar="COL=A,B", help=_CATEGORIES)
     return add
 
 
 def _search(add: Any) -> None:
-    add("-k", "--n-neighbors", type=number_or_word, metavar="K", help="or auto")
-    add("--max-distance", type=number_or_word, metavar="METRES", help="estimate no farther out")
+    add(
+        "-k",
+        "--n-neighbors",
+        type=number_or_word,
+        metavar="K",
+        help="how many neighbours each estimate uses, or auto (the default)",
+    )
+    add(
+        "--max-distance",
+        type=number_or_word,
+        metavar="METRES",
+        help="give no estimate to places farther than this from the data",
+    )
     _threads(add)
 
 
@@ -225,11 +316,16 @@ def _threads(add: Any) -> None:
 
 
 def _interval(add: Any) -> None:
-    add("--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9")
+    add(
+        "--interval",
+        type=float,
+        metavar="LEVEL",
+        help="add a range that holds this share of true values, such as 0.9",
+    )
 
 
 def _explain(add: Any) -> None:
-    add("--explain", metavar="FILE", help="write the comparables behind each estimate")
+    add("--explain", metavar="FILE", help="write the neighbours (comparables) behind each estimate")
 
 
 def _grid(add: Any) -> None:
@@ -240,22 +336,32 @@ def _grid(add: Any) -> None:
 def _regions(add: Any) -> None:
     add("--regions", metavar="FILE", help="write each label's polygon")
     add("--region-units", metavar="FILE", help="polygons, such as postcodes, to label whole")
-    add("--min-area", type=float, default=0, metavar="M2", help="merge smaller patches")
+    add(
+        "--min-area",
+        type=float,
+        default=0,
+        metavar="M2",
+        help="merge patches under this many square metres into a neighbour",
+    )
 
 
 def _results(parser: ArgumentParser) -> Any:
     add = parser.add_argument_group("results").add_argument
     add("--at", metavar="FILE", help="the places to estimate, or a folder of Parquet files")
     add("-o", "--output", metavar="FILE", help="those rows with the new columns; - is stdout")
-    add(
-        "--locate", metavar="REGISTER", help="place the files that have addresses, in this register"
-    )
-    add("--locate-on", metavar="A=B,...", help="their columns and the register's, to match")
+    add("--locate", metavar="REGISTER", help="find typed addresses in this file of known ones")
+    add("--locate-on", metavar="A=B,...", help="the columns to match: address=number+street")
     add("--locate-words", metavar="FILE", help="more abbreviations")
     add("--scheduler", metavar="ADDRESS", help="run a folder on this Dask cluster")
     add("--map", metavar="FILE", help="write a page (.html) or a figure (.png, .svg or .pdf)")
     add("--raster", metavar="FILE", help="write the surface as a GeoTIFF")
-    add("--cell-size", type=number_or_word, default="auto", metavar="METRES", help="of the raster")
+    add(
+        "--cell-size",
+        type=number_or_word,
+        default="auto",
+        metavar="METRES",
+        help="the side of the raster's cells",
+    )
     add("--raster-crs", metavar="CRS", help="a projected CRS for the raster")
     add("--within", metavar="FILE", help="the outline of a raster, a grid or regions")
     return add
@@ -272,10 +378,20 @@ def _point_results(parser: ArgumentParser) -> Any:
     add = _fit_results(parser)
     _explain(add)
     add("--plot", metavar="FILE", help="draw the error for each k (.png, .svg or .pdf)")
-    folds = _keywords(parser, "folds of --check")
-    folds("--n-splits", type=int, metavar="N", help="how many")
-    folds("--block-size", type=number_or_word, metavar="METRES", help="the side of their blocks")
-    folds("--buffer", type=number_or_word, metavar="METRES", help="the gap around those")
+    folds = _keywords(parser, "how --check holds rows out")
+    folds("--n-splits", type=int, metavar="N", help="the number of parts, each held out in turn")
+    folds(
+        "--block-size",
+        type=number_or_word,
+        metavar="METRES",
+        help="the side of the blocks of land that are held out whole",
+    )
+    folds(
+        "--buffer",
+        type=number_or_word,
+        metavar="METRES",
+        help="also keep rows this near a held-out block out of the fit",
+    )
     return add
 
 

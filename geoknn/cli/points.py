@@ -23,9 +23,11 @@ KEYWORDS = (
     *("method", "target", "outliers", "priors", "bandwidth", "max_distance", "n_jobs"),
 )
 _BAR = 30  # letters in the longest bar of the chart of errors
-_FOLDS = {
-    "later": "later: each from earlier dates",
-    "spatial": "spatial: whole blocks, with a buffer",
+_METHODS = {
+    "mean": "a weighted mean of",
+    "median": "a weighted median of",
+    "linear": "a plane fitted to",
+    "kriging": "kriged from",
 }
 
 
@@ -65,12 +67,10 @@ class PointsCommand:
         """Fit, and say what was chosen."""
         with self.report.step():
             self._with_columns(model).fit(self.X, self.y, self.weights, self.ids)
-        chosen = {"k": "n_neighbors_", "method": "method_", "target": "target_"}
-        found = [f"{name} {vars(model)[key]}" for name, key in chosen.items() if key in vars(model)]
         rows = f"{model.n_samples_fit_:,} rows"
         if (groups := model.training_.group_count) < model.n_samples_fit_:
             rows += f" in {groups:,} groups"
-        say(", ".join([f"fitted {rows}", *found]) + ".")
+        say(f"fitted {rows}.{_choices(model)}")
         if self.results.leaves_out and used(self.args, "output", "explain"):
             say("each fitted row is estimated without its own value (leave-one-out).")
 
@@ -98,7 +98,8 @@ class PointsCommand:
                 models, self.X, self.y, self.weights, groups=self.ids, spatial_folds=self.folds
             )
         _show_errors(self.report, table)
-        self.report.table("Leave-one-out error for each k", _with_bars(by_k))
+        title = "The error for each k (number of neighbours), each row estimated from the others"
+        self.report.table(title, _with_bars(by_k))
         if self.types:
             self.report.table("What attributes are worth", knn.feature_scales_.reset_index())
 
@@ -153,14 +154,22 @@ class PointsCommand:
         return at if other_layer or other_columns else main
 
 
+def _choices(model: Any) -> str:
+    """A sentence on the number of neighbours, the method and the scale, if the model has them."""
+    fitted = vars(model)
+    if "n_neighbors_" not in fitted:
+        return ""
+    method = _METHODS[fitted["method_"]] if "method_" in fitted else "a vote of"
+    scale = ", on a log scale" if fitted.get("target_") == "log" else ""
+    return f" Each estimate is {method} the nearest {fitted['n_neighbors_']:,}{scale}."
+
+
 def _show_errors(report: Report, table: pd.DataFrame) -> None:
     """The usual measures, and then any in a valuer's terms, which would not fit beside them."""
-    kinds = "; ".join(text for name, text in _FOLDS.items() if name in set(table["folds"]))
     valuers = table.loc[:, "median_error_pct":].columns if "median_error_pct" in table else []
-    title = f"Errors on held-out rows ({kinds})" if kinds else "Errors on held-out rows"
-    report.table(title, table.drop(columns=valuers))
+    report.table("Errors on rows that were held out of the fit", table.drop(columns=valuers))
     if len(valuers):
-        title = "The same in a valuer's terms (coverage is of 90% intervals)"
+        title = "The same in a valuer's terms"
         report.table(title, table[["model", "folds", *valuers]])
 
 

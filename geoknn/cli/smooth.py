@@ -75,7 +75,7 @@ class _SmoothCommand:
                 given(self.args, "population", "per", "multiplier") | self.support | self.options
             )
             table = check_smoothing(self.areas, self.names, self.results.places(), **settings)
-        title = "Neighbouring areas merged, then smoothed back (gaps: how well means are kept)"
+        title = "A trial: neighbouring areas are merged, and each is estimated from the merged ones"
         self.report.table(title, table.dropna(axis=1, how="all"))
         self.report.show(table.attrs["verdict"])
 
