@@ -557,7 +557,8 @@ class AreaModel(SpatialModel):
         addresses = Addresses(self._areas, support, at, polygons, weight, names)
         addresses.are_cells = is_file
         if not is_file:
-            notify("{count} support place(s) lie in no area, and were left out.", addresses.outside)
+            message = "{count} place(s) of {} lie in no area, and were left out."
+            notify(message, addresses.outside, Option("support"))
         return addresses
 
     def _check_inputs(self, population: Floats | None, support: Any, support_weight: Any) -> None:

@@ -385,7 +385,7 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
         if self.target == "log":
             wrong = np.zeros(len(self.row_status_), dtype=bool)
             wrong[self.training_.rows] = self.training_.targets <= 0
-            remedy = "A log target needs positive values."
+            remedy = "A log scale needs positive values."
             refuse_rows(wrong, self._subject, "is not positive", remedy)
         given = self._given_weighting(), self._given_metric(), self.method, self.target
         tuner = Tuner(self.training_, *given)

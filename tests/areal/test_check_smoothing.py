@@ -54,7 +54,7 @@ def test_points_and_row_order():
 
 
 def test_notices_come_once_and_too_few_areas_are_refused():
-    with pytest.warns(GeoKNNWarning, match="^1 support place") as notices:
+    with pytest.warns(GeoKNNWarning, match="^1 place.*support") as notices:
         check_smoothing(AREAS, ["v", "noise"], support=np.r_[HOMES[["lon", "lat"]], [[0, 0]]])
     assert len(notices) == 1
     with pytest.raises(GeoKNNError, match="needs 8 or more"):
