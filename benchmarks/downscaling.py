@@ -198,8 +198,13 @@ def accuracy():
         "Scored once, afterwards": scores_of(unseen(), without=tobler),
     }
     every = {name: row for scores in groups.values() for name, row in scores.items()}
+    complete = {name: row for name, row in every.items() if np.isfinite(row).all()}
     means = {f"{title}: {len(scores)}": geometric_mean(scores) for title, scores in groups.items()}
-    show_scores("Data sets", {f"All {len(every)}": geometric_mean(every), **means})
+    overall = {
+        f"All {len(every)}": geometric_mean(every),
+        f"All but San Francisco: {len(complete)}": geometric_mean(complete),
+    }
+    show_scores("Data sets", overall | means)
     for title, scores in groups.items():
         show_scores(title, scores)
 

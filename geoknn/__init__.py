@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from geoknn.regression.estimator import GeoKNNRegressor as GeoKNNRegressor
     from geoknn.saving.models import load as load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "AreaSmoother": "areal.estimator",

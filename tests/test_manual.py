@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,15 @@ from geoknn.cli.parser import build_parser
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("*/*.md")])
 PAGES = [page for page in PAGES if not page.parent.name.startswith(".")]
+TUTORIALS = [page for page in PAGES if page.name.startswith("tutorial-")]
+# The files that a tutorial's reader fetches, and their folders in GEOKNN_DATA.
+PUBLISHED = {
+    "iris_75.shp": "paris",
+    "BASE_TD_FILO_IRIS_2021_DEC.csv": "paris",
+    "adresses-75.csv.gz": "downloads",
+    "paris_2025_raw.csv": "sales",
+}
+DECIMAL = re.compile(r"-?[\d,]+\.\d+|\d{1,3}(,\d{3})+")
 
 pytestmark = pytest.mark.filterwarnings("ignore::geoknn.errors.GeoKNNWarning")
 
@@ -23,8 +33,25 @@ def blocks(page, language):
 
 
 def with_blocks(language):
-    pages = [page for page in PAGES if blocks(page, language)]
+    pages = [page for page in PAGES if blocks(page, language) and page not in TUTORIALS]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def commands(script):
+    """The arguments of each geoknn command in a shell script."""
+    lines = script.replace("\\\n", " ").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("geoknn ")]
+
+
+def starts_like(printed, shown):
+    """Whether a printed line begins with the words shown. Measurements may differ by 1%."""
+
+    def word(text):
+        return float(text.replace(",", "")) if DECIMAL.fullmatch(text) else text
+
+    expected = list(map(word, shown.split()))
+    found = list(map(word, printed.split()))[: len(expected)]
+    return found == pytest.approx(expected, rel=0.01)
 
 
 @pytest.fixture(autouse=True)
@@ -40,11 +67,33 @@ def test_python_examples_run(page):
 
 @with_blocks("sh")
 def test_commands_parse_and_those_on_the_bundled_data_run(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    for words in (shlex.split(line, comments=True) for line in lines if line.startswith("geoknn ")):
-        args = build_parser().parse_args(words[1:])
+    for words in commands("".join(blocks(page, "sh"))):
+        args = build_parser().parse_args(words)
         if getattr(args, "file", "").startswith("data/"):
-            assert run(words[1:]) == 0
+            assert run(words) == 0
+
+
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
+def test_a_tutorial_runs_and_prints_what_it_shows(page, request, capsys):
+    """Without GEOKNN_DATA, it is checked as far as the first file that is not bundled."""
+    names, printed = {}, []
+    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
+        if language == "text":
+            for shown in text.splitlines():
+                assert any(starts_like(line, shown) for line in printed), "\n".join(printed)
+            continue
+        if language == "python":
+            exec(compile(text, page.name, "exec"), names)
+        else:
+            (words,) = commands(text)
+            for name in PUBLISHED.keys() & set(words):
+                folder = request.getfixturevalue("data") / PUBLISHED[name]
+                for file in folder.glob(f"{Path(name).stem}.*"):
+                    shutil.copyfile(file, file.name)
+            assert run(words) == 0
+            if "--map" in words:
+                assert Path(words[words.index("--map") + 1]).stat().st_size
+        printed = "".join(capsys.readouterr()).splitlines()
 
 
 def test_the_notebook_ends_in_a_map():
