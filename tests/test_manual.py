@@ -54,6 +54,11 @@ def starts_like(printed, shown):
     return found == pytest.approx(expected, rel=0.01)
 
 
+def assert_printed(shown, printed):
+    for wanted in shown.splitlines():
+        assert any(starts_like(line, wanted) for line in printed.splitlines()), (wanted, printed)
+
+
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -61,8 +66,10 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @with_blocks("python")
-def test_python_examples_run(page):
+def test_python_examples_run(page, capsys):
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
+    if page == ROOT / "README.md":
+        assert_printed(*blocks(page, "text"), capsys.readouterr().out)
 
 
 @with_blocks("sh")
@@ -76,11 +83,10 @@ def test_commands_parse_and_those_on_the_bundled_data_run(page):
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
 def test_a_tutorial_runs_and_prints_what_it_shows(page, request, capsys):
     """Without GEOKNN_DATA, it is checked as far as the first file that is not bundled."""
-    names, printed = {}, []
+    names, printed = {}, ""
     for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
         if language == "text":
-            for shown in text.splitlines():
-                assert any(starts_like(line, shown) for line in printed), "\n".join(printed)
+            assert_printed(text, printed)
             continue
         if language == "python":
             exec(compile(text, page.name, "exec"), names)
@@ -93,7 +99,7 @@ def test_a_tutorial_runs_and_prints_what_it_shows(page, request, capsys):
             assert run(words) == 0
             if "--map" in words:
                 assert Path(words[words.index("--map") + 1]).stat().st_size
-        printed = "".join(capsys.readouterr()).splitlines()
+        printed = "".join(capsys.readouterr())
 
 
 def test_the_notebook_ends_in_a_map():
