@@ -49,9 +49,11 @@ def starts_like(printed, shown):
     def word(text):
         return float(text.replace(",", "")) if DECIMAL.fullmatch(text) else text
 
-    expected = list(map(word, shown.split()))
-    found = list(map(word, printed.split()))[: len(expected)]
-    return found == pytest.approx(expected, rel=0.01)
+    expected = [
+        pytest.approx(each, rel=0.01) if isinstance(each, float) else each
+        for each in map(word, shown.split())
+    ]
+    return list(map(word, printed.split()))[: len(expected)] == expected
 
 
 def assert_printed(shown, printed):
