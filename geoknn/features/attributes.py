@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeAlias
 
@@ -127,9 +128,9 @@ def read_attributes(
     # For a few rows, taking columns from pandas one by one would cost more than the estimates.
     if len(table) <= _FEW_ROWS and all(each.kind == "number" for each in attributes):
         cells, known = table.to_numpy(), listed(table.columns)
-        if cells.dtype.kind in "iuf":
+        with suppress(TypeError, ValueError, OverflowError):  # `read` then names the cell
             numbers = cells[:, list(map(known.index, names))].astype(np.float64, order="C")
-            if are_ordinary(numbers):
+            if cells.dtype.kind in "biufO" and are_ordinary(numbers):
                 return numbers
     columns = {
         each.name: each.read(table[name], fitting)

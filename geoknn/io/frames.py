@@ -97,11 +97,11 @@ def with_shapes_read(places: Any, coordinates: Any) -> Any:
     if not isinstance(coordinates, str) and all(has_column(places, name) for name in coordinates):
         return places
     samples = {
-        name: cells
-        for at, (name, dtype) in enumerate(places.dtypes.items())
+        places.columns[at]: cells
+        for at, dtype in enumerate(places.dtypes.tolist())
         if dtype.kind in "OSU" and are_shapes(cells := list(places.iloc[:, at].array[:PROBED_ROWS]))
     }
-    if isinstance(coordinates, str) and has_column(places, coordinates):
+    if samples and isinstance(coordinates, str) and has_column(places, coordinates):
         named = find_column(places.columns, coordinates)
         samples = {named: samples[named]} if named in samples else {}
     name = place_column_among(samples, partial(find_coordinates, places.columns))

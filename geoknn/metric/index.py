@@ -11,6 +11,7 @@ from geoknn.metric.metric import Metric
 from geoknn.neighbors.index import Combine, NeighborBlock, NeighborIndex, Query, Weighting
 from geoknn.neighbors.positions import Positions
 
+_FEW_PLACES = 100
 _MOST_ROWS_CACHED = 200_000  # past this, a tree for each fold takes too much memory to keep
 
 
@@ -31,6 +32,7 @@ class MetricIndex(NeighborIndex):
         )
         self.training = training
         self.metric = metric
+        self._last_asked = training.positions, self.positions
         self._by_fold: dict[int, NeighborIndex] = {}
 
     def in_metres(self, query: Query) -> Floats:
@@ -54,7 +56,7 @@ class MetricIndex(NeighborIndex):
     def _split(self, query: Query) -> Iterator[tuple[int, Integers, Query]]:
         """Each fold in the query, where its places stand, and those places in metres."""
         if query.exclude is None or not self.metric.encoding.learned:
-            in_metres = query._replace(positions=self.metric.apply(query.positions))
+            in_metres = query._replace(positions=self._applied(query.positions))
             yield ALL_FOLDS, np.arange(query.positions.size), in_metres
             return
         folds = np.where(query.exclude < 0, ALL_FOLDS, self.training.folds[query.exclude])
@@ -62,6 +64,15 @@ class MetricIndex(NeighborIndex):
             places = np.flatnonzero(folds == fold)
             positions, exclude = query.take(places)
             yield fold, places, Query(self.metric.apply(positions, fold), exclude)
+
+    def _applied(self, positions: Positions) -> Positions:
+        """`metric.apply`, of which an estimate needs two: for its neighbours and its correction."""
+        asked, applied = self._last_asked
+        if asked is not positions:
+            applied = self.metric.apply(positions)
+        if positions.size <= _FEW_PLACES:  # more are not worth their memory
+            self._last_asked = positions, applied
+        return applied
 
     def _index_without(self, fold: int) -> NeighborIndex:
         if fold == ALL_FOLDS:

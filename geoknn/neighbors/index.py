@@ -71,7 +71,7 @@ class NeighborBlock(NamedTuple):
         return np.repeat(np.arange(len(self.places)), np.diff(self.starts))
 
     def sums(self, entries: Floats) -> Floats:
-        """Each place's sum of one number for each entry."""
+        """Each place's sum of a number, or a row of them, for each entry."""
         return np.add.reduceat(entries, self.starts[:-1])
 
     def matrix(self) -> "csr_array":

@@ -66,6 +66,11 @@ def sweep(
     Returns the rows that have no place, which `work` never sees.
     """
     check_measurable(positions.attributes)
+    if 0 < positions.size <= LANES:  # one packet, which needs no order and no threads
+        placed = positions.placed()
+        if placed.any():
+            work(slice(0, LANES), positions.points(), np.flatnonzero(placed).astype(np.uint32))
+        return np.flatnonzero(~placed)
     per_thread = min(max(_PLACES_PER_SITE * len(tree.sites), _SMALLEST_BATCH), _LARGEST_BATCH)
     step = thread_count() * per_thread
     points = np.empty((min(step, positions.size), positions.axes))

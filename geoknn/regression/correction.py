@@ -25,8 +25,9 @@ from geoknn.saving.records import Record, Recorded
 RIDGES = np.append(10.0 ** np.arange(-2.5, 4, 0.5), np.inf)  # the last is no correction at all
 JITTER = 1e-7  # added to the diagonal of K, since centres may coincide
 
-_MOST_CENTRES = 600  # the cost grows as their square
+_MOST_CENTRES = 450  # the cost grows as their square
 _ROWS_PER_CENTRE = 8
+_ROWS_IN_CACHE = 32  # of the kernel, at a time
 _SURROUNDINGS = Weighting(40)  # about a few streets
 
 # How much each kind of input counts in the kernel's distance, beside 1 for a useful attribute.
@@ -128,7 +129,8 @@ class ResidualKernelRidge(Recorded):
 
         def describe(block: NeighborBlock) -> Floats:
             sparseness = np.log1p(block.sums(block.weight * block.distance))
-            return np.column_stack([sparseness, block.matrix() @ self._nearby.by_site(block.sites)])
+            nearby = self._nearby.by_site(block.sites).take(block.site, axis=0)
+            return np.column_stack([sparseness, block.sums(block.weight[:, None] * nearby)])
 
         places = query._replace(positions=query.positions.with_attributes(None))
         width = 1 + self._nearby.rows.shape[1]
@@ -165,8 +167,14 @@ def matern(points: Floats, centres: Floats) -> Floats:
 def kernel_ridge(points: Floats, centres: Floats, residuals: Floats, weights: Floats) -> RidgeFit:
     """The regression in this module's docstring, for the best of `RIDGES`."""
     roots = np.sqrt(weights / weights.mean())
-    design = matern(points, centres)
-    design *= roots[:, None]
+    design = np.empty((len(points), len(centres)))
+
+    def fill(block: slice) -> None:
+        for first in range(block.start, block.stop, _ROWS_IN_CACHE):
+            rows = slice(first, min(first + _ROWS_IN_CACHE, block.stop))
+            np.multiply(matern(points[rows], centres), roots[rows, None], out=design[rows])
+
+    in_blocks(fill, len(points))
     # In a basis that makes K the identity and B'WB diagonal, every ridge is one division.
     eigenvalues, eigenvectors = np.linalg.eigh(matern(centres, centres))
     whiten = eigenvectors / np.sqrt(np.maximum(eigenvalues, 0) + JITTER)

@@ -19,7 +19,7 @@ from geoknn.neighbors.positions import Positions
 from geoknn.saving.records import Record
 
 _SAMPLE = 5_000  # of which those nearest the end are moved
-_MOVED_ROWS = 200
+_MOVED_ROWS = (48, 200)  # a tenth of the sample, within these limits
 _INWARD = 0.25  # of the range: far enough that a few odd rows at the end do not set the slope
 _SEASON = np.linspace(0, 1, 27)  # fortnights, in years
 _SEASONAL_ROWS = 60
@@ -78,8 +78,10 @@ class Extrapolation:
         step = side * (1 if ranges.dated[column] else _INWARD)
         inner = ranges.moved(end, -step).clip(ranges.low, ranges.high)
         values = self._sample.positions.attributes[:, column]
-        rows = self._sample.take(np.argsort(-side * values, kind="stable")[:_MOVED_ROWS])
-        levels = [self._predict(rows.with_attribute(column, at[column])) for at in (end, inner)]
+        rows = np.argsort(-side * values, kind="stable")[: np.clip(len(values) // 10, *_MOVED_ROWS)]
+        twice = self._sample.take(np.tile(rows, 2))
+        moved = twice.with_attribute(column, np.repeat([end[column], inner[column]], len(rows)))
+        levels = self._predict(moved).reshape(2, -1)
         return float(np.mean(levels[0] - levels[1]) / step)
 
     @cached_property

@@ -87,10 +87,12 @@ class Regression:
 
     def corrected(self, query: Query, combined: Floats) -> Floats:
         """What the method made of the neighbours, with all that the model adds to it."""
-        if self.correction is not None:
+        if self.correction is not None and len(combined) <= _BATCH:
+            combined = combined + self.correction.predict(query, combined)
+        elif self.correction is not None:
             batches = (slice(i, i + _BATCH) for i in range(0, len(combined), _BATCH))
             parts = [self.correction.predict(query.take(part), combined[part]) for part in batches]
-            combined = combined + np.concatenate([combined[:0], *parts])
+            combined = combined + np.concatenate(parts)
         if self.market is not None:
             combined = combined + self.market.predict(query)
         if self.extrapolation is not None:

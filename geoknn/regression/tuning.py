@@ -35,7 +35,7 @@ _CLOSE = 1.08  # times kriging's squared error: tuning k gains less than this
 _KRIGING_K = 64  # farther neighbours are screened off by the nearer ones
 _CANDIDATES = 20  # neighbours in the descent, whose cost is their square; more learn no better
 _MEAN_STEPS = 60  # of gradient descent: enough to bring the scales near their best
-_KRIGING_STEPS = 420  # and then to settle them, with the variogram
+_KRIGING_STEPS = 240  # and then to settle them, with the variogram
 _RIDGES = (1e-3, 0.1, 1.0)  # for the plane: from next to none, to about halving its slopes
 _FEWEST_TO_CORRECT = 200  # fewer residuals show no pattern
 _FEW_ROWS = 2_000  # below this, learning flatters the leave-one-out error noticeably
@@ -45,7 +45,7 @@ _WILD_DEVIATIONS = 5.0  # a log-normal error is hardly ever so large
 # The trial of logs against plain values is a small and hurried fit.
 _TRIAL_ROWS = 1_500
 _TRIAL_K = 24
-_TRIAL_EFFORT = 0.4
+_TRIAL_EFFORT = 0.5
 _TRIAL_CANDIDATES = 12
 _TRIAL_MARGIN = 1.03  # a smaller difference is noise, and then logs are the safer for skewed values
 
