@@ -64,14 +64,16 @@ def start():
     def rows():
         yield "`import geoknn`", duration(process("-c", "import geoknn", runs=5)[0])
         yield "`geoknn --help`", duration(geoknn("--help", runs=5)[0])
+        imports = process("-c", "import geopandas, sklearn.neighbors")[0]
+        yield "`import geopandas, sklearn.neighbors`", duration(imports)
         priced = "predict", data_folder() / "points/king_county.csv", "--value", "price"
         for name, line in {
             "`geoknn smooth` on Paris": ("smooth", *jobs()["smooth"], "--at", addresses()),
             "`geoknn predict` with attributes": (*priced, "--attributes", "grade,sqft_living"),
         }.items():
             with TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
-                first, second = (geoknn(*line, "-o", OUT, runs=1)[0] for _ in range(2))
-            yield f"Compiling, on the first {name}", duration(first - second)
+                first = geoknn(*line, "-o", OUT, runs=1)[0]
+            yield f"The first {name}, which compiles", against(imports, first)
         yield "From Ctrl-C to exit, in a long `geoknn predict`", duration(interrupted())
 
     show(["Process", "Time"], rows())
@@ -122,6 +124,8 @@ def extras():
         "`predict --at -o --interval`": (*predict, *to_all, "--interval", "0.9"),
         "`predict --at --explain`": (*predict, *to_all[:2], "--explain", OUT),
         "`predict --check`": (*predict, "--check"),
+        "`predict --save`": (*predict, "--save", FOLDER / "m.geoknn"),
+        "`apply --at -o --interval`": ("apply", FOLDER / "m.geoknn", *to_all, "--interval", "0.9"),
         "`label --regions`": (*label, "--regions", FOLDER / "r.gpkg"),
         "`label --check`": (*label, "--check"),
     }

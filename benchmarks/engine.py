@@ -1,5 +1,6 @@
-"""The search beside its peers: ``python -m benchmarks.engine [workloads] [shapes] [one_place]``.
+"""The search beside its peers: ``python -m benchmarks.engine [PART...]``.
 
+The parts are workloads, real_places, shapes and one_place.
 Times are for fit plus predict from longitude and latitude, with inverse-distance weights.
 """
 
@@ -12,7 +13,7 @@ from scipy.spatial import cKDTree
 from sklearn.neighbors import KNeighborsRegressor
 
 import geoknn
-from benchmarks.measuring import against, best_time, duration, run_parts, show
+from benchmarks.measuring import against, best_time, data_folder, duration, run_parts, show
 
 SCIKIT_SAMPLE = 20_000  # its predictions are timed on this many places, and scaled up
 random = np.random.default_rng(0)
@@ -112,6 +113,19 @@ def workloads():
     show(["Workload", "`GeoIndex.query`", "pykdtree"], (query(*case) for case in cases))
 
 
+def real_places():
+    def case(name, file, spread, k):
+        sources = geoknn.read(data_folder() / file).get_coordinates().to_numpy()
+        return name, sources, around(sources, 1_000_000, spread), k
+
+    cases = [
+        case("Paris's addresses", "downloads/adresses-75.csv.gz", 0.0003, 12),
+        case("King County's sales", "points/king_county.csv", 0.002, 32),
+        case("The world's cities", "points/world_cities.csv", 0.1, 5),
+    ]
+    show(["Around", *HEADER], (compare(*each) for each in cases))
+
+
 def shapes():
     def road(count):
         along = random.uniform(0, 5, count)
@@ -180,4 +194,4 @@ def one_place():
 
 
 if __name__ == "__main__":
-    run_parts(workloads, shapes, one_place)
+    run_parts(workloads, real_places, shapes, one_place)

@@ -1,12 +1,10 @@
 """Estimates from location and attributes, beside LightGBM.
 
-    python -m benchmarks.prices [accuracy] [methods] [intervals] [dirty] [later] [categories]
-                                [scale]
+    python -m benchmarks.prices [accuracy] [speed] [methods] [intervals] [dirty] [later]
+                                [categories] [scale]
 
 Every table tests on a fifth of the rows, or on later sales. The defaults were chosen on other rows.
 """
-
-import time
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,7 @@ from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.model_selection import train_test_split
 
 import geoknn
-from benchmarks.measuring import best_time, data_folder, duration, process, run_parts, show
+from benchmarks.measuring import against, best_time, data_folder, duration, process, run_parts, show
 
 CLARITY = ["I1", "SI2", "SI1", "VS2", "VS1", "VVS2", "VVS1", "IF"]
 
@@ -69,10 +67,9 @@ def lightgbm():
 
 
 def trial(model, X, test_X, y, test_y):
-    """The test RMSE as text, and the seconds for fit plus predict."""
-    began = time.perf_counter()
+    """The test RMSE, as text."""
     error = rmse(test_y, model.fit(X, y).predict(test_X))
-    return f"{error:,.0f}" if error > 100 else f"{error:.4f}", duration(time.perf_counter() - began)
+    return f"{error:,.0f}" if error > 100 else f"{error:.4f}"
 
 
 def accuracy():
@@ -87,10 +84,35 @@ def accuracy():
         "King County, dollars, 300 rows": first(300, *priced("king_county")),
     }
     rows = (
-        (name, *trial(geoknn.GeoKNNRegressor(), *case), *trial(lightgbm(), *case))
+        (name, trial(geoknn.GeoKNNRegressor(), *case), trial(lightgbm(), *case))
         for name, case in cases.items()
     )
-    show(["Test RMSE", "geoknn", "Time", "LightGBM", "Time"], rows)
+    show(["Test RMSE", "geoknn", "LightGBM"], rows)
+
+
+def speed():
+    def row(name, *case):
+        ours, theirs = (
+            best_time(trial, each(), *case) for each in (geoknn.GeoKNNRegressor, lightgbm)
+        )
+        return name, duration(ours), against(ours, theirs)
+
+    def one_home(X, test_X, y, _):
+        homes = [test_X[row : row + 1] for row in range(300)]
+        fitted = (each().fit(X, y) for each in (geoknn.GeoKNNRegressor, lightgbm))
+        ours, theirs = (
+            np.median([best_time(each.predict, home) for home in homes]) for each in fitted
+        )
+        return "One home a call", duration(ours), against(ours, theirs)
+
+    county = priced("king_county")
+    trial(geoknn.GeoKNNRegressor(), *first(500, *county))
+    rows = (
+        row("Fit and predict, in dollars", *county),
+        row("The same, from 300 rows", *first(300, *county)),
+        one_home(*county),
+    )
+    show(["King County", "geoknn", "LightGBM"], rows)
 
 
 def methods():
@@ -101,7 +123,7 @@ def methods():
     }
     cases = california(), priced("king_county", np.log)
     rows = (
-        (name, *(trial(geoknn.GeoKNNRegressor(**each), *case)[0] for case in cases))
+        (name, *(trial(geoknn.GeoKNNRegressor(**each), *case) for case in cases))
         for name, each in options.items()
     )
     show(["Test RMSE", "California", "King County, log price"], rows)
@@ -206,7 +228,7 @@ def categories():
             (geoknn.GeoKNNRegressor(method=method, categories=choice, coordinates=None), rows)
             for method, rows in (("mean", 2000), ("auto", 2000), ("auto", None))
         )
-        return name, *(trial(model, *first(rows, *case))[0] for model, rows in runs)
+        return name, *(trial(model, *first(rows, *case)) for model, rows in runs)
 
     header = [
         "Diamonds' clarity: test RMSE, $",
@@ -242,4 +264,4 @@ def scale():
 
 
 if __name__ == "__main__":
-    run_parts(accuracy, methods, intervals, dirty, later, categories, scale)
+    run_parts(accuracy, speed, methods, intervals, dirty, later, categories, scale)

@@ -1,6 +1,6 @@
 """Saved models, and neighbour features beside LightGBM alone.
 
-python -m benchmarks.reuse [saving] [features]
+python -m benchmarks.reuse [saving] [features] [scale]
 """
 
 import tempfile
@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import geoknn
 from benchmarks.downscaling import nested
-from benchmarks.measuring import best_time, data_folder, duration, run_parts, show
+from benchmarks.measuring import best_time, data_folder, duration, process, run_parts, show
 from benchmarks.prices import california, first, lightgbm, priced, trial
 
 
@@ -63,9 +63,37 @@ def features():
         "King County, log price": priced("king_county", np.log),
     }
     models = lightgbm(), with_features(10), with_features((5, 20, 80))
-    rows = ((name, *(trial(each, *case)[0] for each in models)) for name, case in cases.items())
+    rows = ((name, *(trial(each, *case) for each in models)) for name, case in cases.items())
     show(["Test RMSE", "LightGBM", "With the features", "At k = 5, 20 and 80"], rows)
 
 
+def at_scale(job, rows, file):
+    """One of the jobs of `scale`, on random places."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.uniform([-5, 43], [8, 51], (rows, 2)), columns=["lon", "lat"])
+    y = np.sin(X.lon) + random.normal(size=rows)
+    if job == "features":
+        geoknn.NeighborFeatures().fit_transform(X, y)
+    elif job == "save":
+        geoknn.GeoKNNRegressor().fit(X, y).save(file)
+    else:
+        geoknn.load(file).predict(X)
+
+
+def scale():
+    def row(name, job, file):
+        calls = (
+            f"from benchmarks.reuse import *; at_scale({job!r}, {n}, '{file}{n}')" for n in sizes
+        )
+        measured = (process("-c", call, runs=1) for call in calls)
+        return name, *(f"{duration(seconds)}, {peak:,.0f} MB" for seconds, peak in measured)
+
+    sizes = 200_000, 2_000_000
+    jobs = {"`fit_transform`": "features", "Fit and save": "save", "Load and predict": "load"}
+    with tempfile.TemporaryDirectory() as folder:
+        rows = (row(*job, Path(folder, "model")) for job in jobs.items())
+        show(["Whole process", *(f"{n:,} rows" for n in sizes)], rows)
+
+
 if __name__ == "__main__":
-    run_parts(saving, features)
+    run_parts(saving, features, scale)

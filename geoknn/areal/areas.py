@@ -18,7 +18,7 @@ from geoknn.geometry.places import points_inside
 from geoknn.geometry.polygons import is_polygon, repaired
 from geoknn.geometry.strays import in_bulk
 from geoknn.neighbors.index import NeighborIndex
-from geoknn.neighbors.polygons import PolygonIndex, edges_of, square_metres
+from geoknn.neighbors.polygons import Borders, PolygonIndex, edges_of, square_metres
 from geoknn.neighbors.positions import Positions
 from geoknn.saving.records import Record
 from geoknn.validation import refuse_rows
@@ -54,7 +54,7 @@ class PolygonAreas:
         self._index = PolygonIndex(shapes)
         self._refuse_copies()
         self.square_metres = self._index.square_metres
-        self.width = float(np.median(self.square_metres[rows]) ** 0.5)
+        self.width = self._index.width
         self.max_distance = self.width if max_distance is None else max_distance
         budget = np.clip(_ENOUGH_PER_AREA * len(rows), _USUAL_POINTS, _MOST_POINTS)
         affordable = (count for count in LATTICES if count * len(rows) <= budget)
@@ -110,8 +110,7 @@ class PolygonAreas:
 
     def near(self, lon: Floats, lat: Floats) -> Integers:
         """For places in no area, the row of the nearest within `max_distance`, or -1."""
-        border, area = self._border
-        return _nearest_row(border, area, Positions(lon, lat), self.max_distance)
+        return self._borders.nearest(Positions(lon, lat))[1]
 
     def reach(self) -> np.ndarray:
         """Polygons that cover every place that belongs to an area."""
@@ -139,16 +138,8 @@ class PolygonAreas:
                 )
 
     @cached_property
-    def _border(self) -> tuple[NeighborIndex, Integers]:
-        # Points a quarter of a distance apart measure that distance to within 1%.
-        step = min(self.max_distance, self.width) / 4 / METRES_PER_DEGREE
-        step = max(step, shapely.length(self.shapes).sum() / _USUAL_POINTS)
-        outlines = shapely.segmentize(self.shapes, step)
-        points, area = shapely.get_coordinates(outlines, return_index=True)
-        lon, lat = points.T.copy()
-        # A corner that areas share goes to the one that `locate` chooses, whatever their order.
-        holder = self.locate(lon, lat)
-        return NeighborIndex(Positions(lon, lat)), np.where(holder < 0, area, holder)
+    def _borders(self) -> Borders:
+        return Borders(self._index, self.max_distance)
 
 
 class PointAreas:
@@ -187,7 +178,8 @@ class PointAreas:
 
     def locate(self, lon: Floats, lat: Floats) -> Integers:
         """The first row at the nearest spot to each place, or -1."""
-        return _nearest_row(self._index, self._rows, Positions(lon, lat), self.max_distance)
+        metres, nearest = self._index.nearest(Positions(lon, lat), 1)
+        return np.where(metres[:, 0] <= self.max_distance, self._rows[nearest[:, 0]], -1)
 
     def near(self, lon: Floats, lat: Floats) -> Integers:
         """All -1: a place that belongs to no area is already too far."""
@@ -231,8 +223,3 @@ def areas_from(record: Record) -> Areas:
     if "polygons" in record:
         return PolygonAreas(record["polygons"], record["max_distance"])
     return PointAreas(record["longitude"], record["latitude"], record["max_distance"])
-
-
-def _nearest_row(index: NeighborIndex, rows: Integers, places: Positions, reach: float) -> Integers:
-    metres, nearest = index.nearest(places, 1)
-    return np.where(metres[:, 0] <= reach, rows[nearest[:, 0]], -1)

@@ -3,38 +3,31 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
-from geoknn.areal.addresses import Addresses, columns_of
+from geoknn.areal.addresses import Addresses
 from geoknn.areal.areas import Areas, PointAreas, PolygonAreas, areas_from
 from geoknn.areal.bounds import (
     BoundsOption,
-    bounds_for,
-    ceiling_of,
     check_bounds,
-    is_share,
-    limits_of,
-    refuse_if_past_ceiling,
 )
 from geoknn.areal.centroids import CentroidSurface
 from geoknn.areal.figures import (
     OUTSIDE,
     STATUSES,
-    AreaSurface,
     Averages,
     Counts,
     Prediction,
     refuse_excess,
 )
+from geoknn.areal.fitting import SurfaceFitter
 from geoknn.areal.margins import standard_errors
-from geoknn.areal.mesh import Mesh
 from geoknn.areal.pycnophylactic import PycnophylacticSurface
 from geoknn.areal.uncertainty import Uncertainty
 from geoknn.arrays import Floats, Integers
@@ -202,21 +195,15 @@ class AreaModel(SpatialModel):
         self._figures = kind(
             self._areas, addresses, values, population, self.fill, self.shrink, errors, multiplier
         )
-        figures = self._figures
-        targets = zip(values, figures.targets.T, strict=True)
-        self._capped = [
-            kind is Averages and is_share(*each, multiplier, bool(as_list(self.attributes)))
-            for each in targets
-        ]
-        figures.surfaces = self._fit_areal() if is_areal else self._fit_centroids(areas)
-        for column, name in enumerate(values):
-            self._review(name, column)
-        limits = [
-            limits_of(y, self.bounds, c)
-            for y, c in zip(figures.targets.T, self._capped, strict=True)
-        ]
+        fitter = SurfaceFitter(self._figures, list(values), as_list(self.attributes), self.bounds)
+        if is_areal:
+            fitter.fit_areal(self.n_neighbors, self.density)
+        else:
+            fitter.fit_centroids(self.n_neighbors, areas)
         self.published_ = pd.DataFrame(values)
-        self._finish(limits, None if isinstance(self.neighborhood, str) else self.neighborhood)
+        self._finish(
+            fitter.limits(), None if isinstance(self.neighborhood, str) else self.neighborhood
+        )
         return self
 
     @entry_point
@@ -579,61 +566,6 @@ class AreaModel(SpatialModel):
             raise GeoKNNError(message, option, sample_of(names))
         if on_points and self.kind == "count":
             raise GeoKNNError("Points have no surface to share a count over. Pass {}.", option)
-
-    def _review(self, name: str, column: int) -> None:
-        """Say what a figure's surface draws on, and refuse one that may have passed a ceiling."""
-        figures = self._figures
-        surface, values = figures.surfaces[column], figures.targets[:, column]
-        unused = [each for each in as_list(self.attributes) if each not in surface.attributes]
-        message = "Unused attribute(s), which explain nothing more of {!r} here: {}."
-        notify(message, len(unused), name, sample_of(unused))
-        message = (
-            "How densely people live explains part of {!r}, and was used. To ignore it, set {}."
-        )
-        notify(message, surface.uses_density, name, Option("density", False))
-        if (
-            self.kind == "average"
-            and figures.multiplier is None
-            and isinstance(self.bounds, str)
-            and surface.highest > ceiling_of(values)
-        ):
-            estimates = figures.at_support[:, column]
-            refuse_if_past_ceiling(name, values, estimates, figures.support.weight)
-
-    def _fit_areal(self) -> list[AreaSurface]:
-        areas = cast(PolygonAreas, self._areas)
-        figures = self._figures
-        addresses = self._figures.addresses
-        support = addresses.support if addresses else None
-        mesh = Mesh(areas, support, figures.population, self.n_neighbors)
-        figures.support = figures.support if addresses else mesh.support
-        surfaces: list[AreaSurface] = []
-        for i, (y, errors) in enumerate(
-            zip(figures.targets.T, figures.standard_errors.T, strict=True)
-        ):
-            bounds = partial(bounds_for, y, self.bounds, self.kind == "count", self._capped[i])
-            given = y, errors, figures.weights, addresses, bounds, self.density
-            surfaces.append(PycnophylacticSurface(mesh, *given))
-        return surfaces
-
-    def _fit_centroids(self, areas: Places) -> list[AreaSurface]:
-        figures = self._figures
-        addresses = self._figures.addresses
-        table = pd.DataFrame(index=range(len(areas)))
-        for name in as_list(self.attributes):
-            if addresses is None or addresses.table is None or has_column(areas, name):
-                table[name] = columns_of(areas, [name], "areas")[name]
-            else:
-                table[name] = addresses.support.typical(len(areas), addresses.table[name])
-        centres = self._areas.centres.positions
-        surfaces: list[AreaSurface] = []
-        columns = figures.targets.T, figures.standard_errors.T, self._capped
-        for y, errors, capped in zip(*columns, strict=True):
-            weights = figures.weights / (1 + errors**2 / (np.nanvar(y) or np.inf))
-            bounds = bounds_for(y, self.bounds, self.kind == "count", capped, bool(table.shape[1]))
-            surface = CentroidSurface(centres, y, weights, table, bounds, self.n_neighbors)
-            surfaces.append(surface)
-        return surfaces
 
 
 class RunningShares:

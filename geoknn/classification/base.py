@@ -210,7 +210,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
                 self._polygons = LabelledPolygons(polygons, self.training_)
 
     def _learned(self) -> Record:
-        return self._classes_record() | {"polygons": self._polygons and self._polygons.shapes}
+        return self._classes_record() | {"polygons": self._polygons and self._polygons.index.shapes}
 
     def _restore_learned(self, learned: Record) -> None:
         self._code_labels()
@@ -239,7 +239,9 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         points = super()._shapes()
         if not self._polygons:
             return points
-        return np.where(shapely.is_empty(self._polygons.shapes), points, self._polygons.shapes)
+        return np.where(
+            shapely.is_empty(self._polygons.index.shapes), points, self._polygons.index.shapes
+        )
 
     def _covered(self) -> PolygonIndex | None:
         return self._polygons.index if self._polygons else None
@@ -248,7 +250,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         """`_winners`, except that a place in a labelled polygon surely has that label."""
         codes, probabilities = self._winners(query, with_probability)
         if self._polygons:
-            rows = self._polygons.holders(query)
+            _, rows = self._polygons.holders(query)
             codes = np.where(rows < 0, codes, self.training_.targets[rows])
             probabilities = (
                 np.where(rows < 0, probabilities, 1) if with_probability else probabilities
@@ -259,7 +261,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         """`_probabilities`, with the same exception."""
         shares = self._probabilities(query)
         if self._polygons:
-            rows = self._polygons.holders(query)
+            _, rows = self._polygons.holders(query)
             shares[rows >= 0] = 0
             shares[rows >= 0, self.training_.targets[rows[rows >= 0]]] = 1
         return shares

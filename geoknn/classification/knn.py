@@ -118,8 +118,8 @@ class GeoKNNClassifier(PointClassifier, KNNEstimator):
             self._index, query, self._weighting, lambda b: b.weight[:, None], 1, nothing
         )
         if self._polygons:
-            rows = self._polygons.holders(query)
-            held = pd.DataFrame({"row": rows, "metres": 0.0, "distance": 0.0, "weight": 1.0})
+            metres, rows = self._polygons.holders(query)
+            held = pd.DataFrame({"row": rows, "metres": metres, "distance": metres, "weight": 1.0})
             held = held[rows >= 0].reset_index(names="place")
             table = pd.concat([table[rows[table["place"]] < 0], held])
             table = table.sort_values("place", kind="stable", ignore_index=True)

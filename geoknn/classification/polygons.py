@@ -1,22 +1,26 @@
-"""Rows that are polygons: a place inside one has its label, whatever a model would guess."""
+"""Rows that are polygons: a place in one, or just outside, has its label whatever a model says."""
+
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from geoknn.arrays import Integers
+from geoknn.arrays import Floats, Integers
 from geoknn.features.groups import distinct_rows
 from geoknn.features.training import TrainingSet
 from geoknn.neighbors.index import Query
-from geoknn.neighbors.polygons import PolygonIndex
+from geoknn.neighbors.polygons import Borders, PolygonIndex
+
+_JUST_OUTSIDE = 0.1  # of the median polygon's width: a coarse coast, or a gap between neighbours
 
 
 class LabelledPolygons:
     """The `shapes` of the training rows, which are empty for rows that are points."""
 
     def __init__(self, shapes: np.ndarray, training: TrainingSet) -> None:
-        self.shapes = shapes
         self.index = PolygonIndex(shapes)
+        self._are_all_polygons = not shapely.is_empty(shapes).any()  # or a point may be nearer
         self._groups = training.groups
         places = training.positions
         outline = distinct_rows(places.lon, places.lat, shapely.area(shapes))
@@ -24,10 +28,18 @@ class LabelledPolygons:
         labels = pd.Series(training.targets).groupby(outline).transform("nunique")
         self._settles = np.append(labels == 1, False)
 
-    def holders(self, query: Query) -> Integers:
-        """The training row whose polygon gives each place its label, or -1."""
-        rows = self.index.locate(query.positions.lon, query.positions.lat)
+    def holders(self, query: Query) -> tuple[Floats, Integers]:
+        """For each place, the metres to the polygon that gives it its label, and its row or -1."""
+        places = query.positions.with_attributes(None)
+        rows = self.index.locate(places.lon, places.lat)
+        metres = np.zeros(len(rows))
+        if self._are_all_polygons and (outside := rows < 0).any():
+            metres[outside], rows[outside] = self._borders.nearest(places.take(outside))
         settled = self._settles[rows]
         if query.exclude is not None:
             settled &= (query.exclude < 0) | (self._groups[rows] != self._groups[query.exclude])
-        return np.where(settled, rows, -1)
+        return metres, np.where(settled, rows, -1)
+
+    @cached_property
+    def _borders(self) -> Borders:
+        return Borders(self.index, _JUST_OUTSIDE * self.index.width)

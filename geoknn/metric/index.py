@@ -23,13 +23,7 @@ class MetricIndex(NeighborIndex):
     """
 
     def __init__(self, training: TrainingSet, metric: Metric) -> None:
-        super().__init__(
-            metric.apply(training.positions),
-            training.weights,
-            groups=training.groups,
-            caps=metric.caps,
-            manhattan=metric.norm == "manhattan",
-        )
+        super().__init__(**metric.index_arguments(training, ALL_FOLDS))
         self.training = training
         self.metric = metric
         self._last_asked = training.positions, self.positions

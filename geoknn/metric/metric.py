@@ -67,13 +67,17 @@ class Metric(Recorded):
 
     def index(self, training: TrainingSet, fold: int) -> NeighborIndex:
         """The rows, arranged for search under this metric."""
-        return NeighborIndex(
-            self.apply(training.positions, fold),
-            training.weights,
-            groups=training.groups,
-            caps=self.caps,
-            manhattan=self.norm == "manhattan",
-        )
+        return NeighborIndex(**self.index_arguments(training, fold))
+
+    def index_arguments(self, training: TrainingSet, fold: int) -> dict[str, Any]:
+        """What a `NeighborIndex` of the rows takes."""
+        return {
+            "positions": self.apply(training.positions, fold),
+            "weights": training.weights,
+            "groups": training.groups,
+            "caps": self.caps,
+            "manhattan": self.norm == "manhattan",
+        }
 
     def table(self, values: Floats) -> pd.DataFrame:
         """For each attribute, a typical difference among `values`, and its worth in metres."""

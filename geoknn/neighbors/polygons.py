@@ -6,7 +6,10 @@ import shapely
 from geoknn.arrays import Floats, Integers
 from geoknn.geometry.crs import METRES_PER_DEGREE
 from geoknn.neighbors._kernels.polygons import Edges, banded, index_polygons, locate
+from geoknn.neighbors.index import NeighborIndex
+from geoknn.neighbors.positions import Positions
 
+_MOST_BORDER_POINTS = 1_200_000
 _BLOCK = 8192  # polygons at a time, since each step of taking them apart copies every vertex
 
 
@@ -16,14 +19,17 @@ class PolygonIndex:
     Attributes
     ----------
     square_metres : (polygons,)
+    width : the median one's, in metres.
     priority : those that are not empty, smallest first.
     tied : (pairs, 2), those next to each other in that order that have the same size and centre.
     """
 
     def __init__(self, shapes: np.ndarray) -> None:
+        self.shapes = shapes
         self.edges = edges_of(shapes)
         self.square_metres = square_metres(self.edges)
         rows = np.flatnonzero(~shapely.is_empty(shapes))
+        self.width = float(np.median(self.square_metres[rows]) ** 0.5)
         # Rounded, so that equal squares are ranked alike in any CRS.
         centres = shapely.get_coordinates(shapely.centroid(shapes[rows])).round(7)
         keys = np.c_[centres, np.log(self.square_metres[rows].clip(1e-9)).round(5)]
@@ -37,6 +43,28 @@ class PolygonIndex:
     def locate(self, lon: Floats, lat: Floats) -> Integers:
         """The polygon that holds each place, or -1."""
         return locate(self._index, lon, lat)
+
+
+class Borders:
+    """Finds the nearest of some polygons within `reach` metres, for places that are in none."""
+
+    def __init__(self, polygons: PolygonIndex, reach: float) -> None:
+        self._reach = reach
+        # Points a quarter of a distance apart measure that distance to within 1%.
+        step = min(reach, polygons.width) / 4 / METRES_PER_DEGREE
+        step = max(step, shapely.length(polygons.shapes).sum() / _MOST_BORDER_POINTS)
+        outlines = shapely.segmentize(polygons.shapes, step)
+        points, owner = shapely.get_coordinates(outlines, return_index=True)
+        lon, lat = points.T.copy()
+        # A corner that polygons share goes to the one that `locate` chooses, whatever their order.
+        holder = polygons.locate(lon, lat)
+        self._owners = np.where(holder < 0, owner, holder)
+        self._index = NeighborIndex(Positions(lon, lat))
+
+    def nearest(self, places: Positions) -> tuple[Floats, Integers]:
+        """The metres to each place's nearest polygon; and that one, or -1 if it is out of reach."""
+        metres, nearest = self._index.nearest(places, 1)
+        return metres[:, 0], np.where(metres <= self._reach, self._owners[nearest], -1)[:, 0]
 
 
 def edges_of(shapes: np.ndarray) -> Edges:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -96,6 +97,7 @@ class KNNEstimator(PointEstimator):
 
     def _keep(self, index: MetricIndex, weighting: Weighting) -> None:
         """Keep what tuning has chosen."""
+        self.__dict__.pop("_stand_ins", None)  # of an earlier fit
         self._index = index
         self._weighting = weighting
         self.n_neighbors_ = weighting.k
@@ -146,7 +148,7 @@ class KNNEstimator(PointEstimator):
             rows = self._as_rows(leave_out, len(status))
             status[(rows >= 0) & (self.row_status_[rows] == SUSPECT) & (status == OK)] = SUSPECT
             rows = rows[status < TOO_FAR]
-        exclude = self._stand_ins()[rows]
+        exclude = self._stand_ins[rows]
         query = Query(positions, exclude)
         if self.training_.group_count == 1:  # which leaves nothing
             status[status < TOO_FAR] = np.where(exclude < 0, OK, TOO_FAR)
@@ -158,6 +160,7 @@ class KNNEstimator(PointEstimator):
         self._all_rows = self.training_ = with_repeats_grouped(self.training_, is_classifier(self))
         check_group_sizes(self.training_)
 
+    @cached_property
     def _stand_ins(self) -> Integers:
         """For each row of X and then for none, a training row of its group, or -1."""
         given = self._all_rows

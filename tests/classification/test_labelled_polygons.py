@@ -6,7 +6,7 @@ import pytest
 import shapely
 from numpy.testing import assert_array_equal
 
-from geoknn import CentroidClassifier, GeoKNNClassifier, KernelDensityClassifier, regions
+from geoknn import CentroidClassifier, GeoKNNClassifier, KernelDensityClassifier, datasets, regions
 
 WIDE, NARROW = shapely.box(2, 48, 2.8, 48.5), shapely.box(2.8, 48, 3, 48.5)
 ENCLAVE = shapely.box(2.1, 48.1, 2.2, 48.2)
@@ -44,3 +44,15 @@ def test_a_polygon_does_not_label_itself():
 def test_one_outline_with_two_labels_is_put_to_the_vote():
     model = GeoKNNClassifier(3, kernel="uniform").fit(TERRITORIES[[0, 0, 0]], list("abb"))
     assert model.predict_proba([[2.4, 48.25]])[0] == pytest.approx([1 / 3, 2 / 3])
+
+
+@pytest.mark.filterwarnings("ignore::geoknn.errors.GeoKNNWarning")
+def test_a_place_just_off_a_coarse_coast_has_the_nearest_polygons_label():
+    counties = datasets.load_california_counties().to_crs(3310)
+    homes = datasets.load_california().to_crs(3310)[["geometry"]]
+    nearest = homes.sjoin_nearest(counties, distance_col="metres")
+    offshore = nearest[nearest.metres.between(1, 5000)]
+    model = GeoKNNClassifier(attributes=[]).fit(counties, counties["name"])
+    assert len(offshore) > 200
+    assert np.mean(model.predict(offshore) == offshore["name"]) > 0.99
+    np.testing.assert_allclose(model.explain(offshore).metres, offshore.metres, atol=800)

@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import geoknn
+from geoknn.neighbors._kernels import passes
+from geoknn.neighbors._kernels.ahead import compile_passes
 
 # `_convert` takes its sine's series from lanes.py, which numba's own cache would not watch.
 JOB = """
@@ -60,3 +63,24 @@ def test_a_cache_that_cannot_be_written_is_bypassed(run, tmp_path):
     assert not [file for file in (tmp_path / "cache").rglob("*") if file.is_file()]
     no_folder = "import tempfile, os; tempfile.TemporaryFile = lambda **_: os.rmdir('absent')"
     assert run(no_folder) == (HALF_THE_RADIUS, True)
+
+
+def test_what_is_compiled_ahead_is_what_the_search_uses():
+    places = np.random.default_rng(0).random((30, 2))
+    model = geoknn.GeoKNNRegressor(3).fit(places, places[:, 0])
+    model.predict(places), model.predict(), geoknn.GeoIndex(places).query(places)
+    names = ["fill_means", "fill_lists", "fill_nearest"]
+    used = [list(getattr(passes, name).signatures) for name in names]
+    compile_passes(names)
+    assert all(used)
+    assert [getattr(passes, name).signatures for name in names] == used
+
+
+def test_a_second_process_compiles_a_pass_that_the_first_then_finds(run):
+    job = """
+from geoknn.neighbors._kernels import ahead, compiling
+with ahead.compiling_ahead(["fill_means"]):
+    ahead.compile_passes(["fill_means"])
+assert not compiling._notice.said
+"""
+    assert run(job) == (HALF_THE_RADIUS, True)

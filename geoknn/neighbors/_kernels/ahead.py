@@ -4,7 +4,6 @@ Numba compiles on one core, and the search is over half of the work. The second 
 the cache, so if it fails, the first compiles the search as it would have.
 """
 
-import gc
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -19,9 +18,13 @@ from .search import new_search
 from .tree import NODE, SITE, Tree
 from .weighting import Rule
 
-_START = (
-    "import sys; sys.path[0] = sys.argv[1]; from {} import compile_passes as go; go(sys.argv[2:])"
-)
+_START = """
+import gc, sys
+gc.disable()
+sys.path[0] = sys.argv[1]
+from {} import compile_passes
+compile_passes(sys.argv[2:])
+"""
 
 
 @contextmanager
@@ -45,7 +48,6 @@ def compiling_ahead(names: Sequence[str]) -> Iterator[None]:
 
 def compile_passes(names: Sequence[str]) -> None:
     """Run passes on no places, with arguments of the types that they always get."""
-    gc.disable()
     floats, table = np.empty(0), np.empty((0, 0))
     whole, whole_table = np.empty(0, np.int64), np.empty((0, 0), np.int64)
     boxes = np.empty((0, 2, 0))

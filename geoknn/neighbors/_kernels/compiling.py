@@ -87,7 +87,7 @@ def cached(**options: Any) -> Any:
     """A decorator like `numba.njit`, for a cached kernel that releases the GIL."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        dispatcher: Any = numba.njit(nogil=True, **options)(function)
         try:
             dispatcher._cache = _Cache(function)
         except RuntimeError:  # none of numba's cache folders can be written
@@ -98,8 +98,8 @@ def cached(**options: Any) -> Any:
 
 
 # Kernels allocate nothing, so they skip reference counts, on which threads would contend.
-_PLAIN: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_PLAIN: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True}
 kernel: Any = cached(**_PLAIN)
 inlined: Any = numba.njit(forceinline=True, **_PLAIN, **_INNER)
 
