@@ -167,6 +167,10 @@ class Files:
             raise GeoKNNError(f"{main.label} has its places, so --locate needs --at too.")
         register = self._open(args.locate, "locate")
         located = locate_sources(wanted, register, args.locate_on, args.locate_words)
+        for source in located:
+            if source.numbers("longitude").isna().all():
+                with source.explained():
+                    raise GeoKNNError("None of its addresses is in --locate. Check --locate-on.")
         self.main = located[0] if main_lacks else main
         self.at = located[-1] if at_lacks else at
 

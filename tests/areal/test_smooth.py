@@ -122,7 +122,7 @@ def test_an_enclave_belongs_to_the_smaller_area():
         (AREAS.assign(v=np.nan), {}, "No area has a value of 'v'"),
         (AREAS.assign(v=["1", "x", "3"]), {}, "row 2 holds 'x'"),
         (AREAS.assign(people=-1), {"population": "people"}, "'people' is negative"),
-        (AREAS.iloc[[0, 1, 0]], {}, "rows 1 and 3 have the same outline"),
+        (AREAS.iloc[[0, 1, 0]].assign(v=[1, 2, 3]), {}, "rows 1 and 3 have the same outline"),
         (frame([shapely.box(2, 48, 3, 49), shapely.Point(0, 0)], [1, 2]), {}, "point or a line"),
         (MIDDLES.assign(v=1), {"method": "areal"}, "needs polygons"),
         (AREAS, {"per": "people", "population": "people"}, "not both"),

@@ -195,3 +195,18 @@ def test_a_batch_may_come_on_standard_input_or_have_no_header(geoknn, files):
         line = [sys.executable, "-m", "geoknn", "apply", "m.geoknn", "--at", "-", "-o", "o.csv"]
         subprocess.run(line, stdin=homes, check=True)
     np.testing.assert_allclose(read("o.csv").price_estimate, load("m.geoknn").predict(files.homes))
+
+
+def test_typed_addresses_are_located_or_else_refused(geoknn, files):
+    register = files.homes.assign(number=range(1, 31), street="Rue Haute")
+    register.to_csv("register.csv", index=False)
+    geoknn("predict sales.csv --value price --save m.geoknn")
+    line = (
+        "apply m.geoknn --at typed.csv --locate register.csv --locate-on a=number+street -o o.csv"
+    )
+    Path("typed.csv").write_text("ref,a\nx,3 rue haute\n")
+    geoknn(line)
+    expected = load("m.geoknn").predict(register[2:3])
+    np.testing.assert_allclose(pd.read_csv("o.csv").price_estimate, expected)
+    Path("typed.csv").write_text("ref,a\nx,3 avenue basse\n")
+    assert "typed.csv: None of its addresses is in --locate" in geoknn(line, status=2).err

@@ -67,7 +67,7 @@ def test_columns_come_out_as_typed(tmp_path, small_batches, source, target):
 
 @pytest.mark.parametrize("target", [".csv", ".parquet"])
 def test_batches_give_the_same_file_and_notices(tmp_path, small_batches, target):
-    rows = ["2,5;48;1,234;01", "?!;48;0,5;02", "3;49;7,500;75", ";;;", "x y;1;-;75", "4;50;-;"]
+    rows = ["2,5;48;1,234;01", "nowhere;48;0,5;02", "3;49;7,500;75", ";;;", "x y;1;-;75", "4;50;-;"]
     (tmp_path / "a.csv").write_text("\n".join(["lon;lat;size;zone", *rows, "Source : INSEE"]))
     fitted = pd.DataFrame({"Size": [1.0], "zone": ["2A"]})
     job = ColumnJob(lambda places: places.reset_index().add_prefix("new_"), fitted.dtypes)
@@ -135,7 +135,7 @@ def test_a_file_that_has_been_loaded_is_not_read_again(towns, small_batches, cap
 
 def test_a_file_used_for_two_purposes_is_counted_once(tmp_path, small_batches):
     small_batches()
-    (tmp_path / "a.csv").write_text("lon,lat\n2,48\n2,48\nunknown,48\n")
+    (tmp_path / "a.csv").write_text("lon,lat\n2,48\n2,48\nnowhere,48\n")
     source = Source(tmp_path / "a.csv")
     with pytest.warns(GeoKNNWarning, match="1 row"):
         source.table()

@@ -215,7 +215,7 @@ def test_a_us_census_table(saved):
         table = read(saved(text))
     np.testing.assert_array_equal(table.B19013_001E, [52000, *[np.nan] * 4, 250000, 2500])
     said = " ".join(str(notice.message) for notice in notices)
-    assert "4 cells hold a mark" in said
+    assert "4 cell(s) hold a mark" in said
     assert "2 figures are open-ended" in said
 
 

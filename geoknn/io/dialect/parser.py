@@ -28,7 +28,7 @@ _WHOLE = r"(0|-?[1-9]\d{0,9})"
 _NOT_A_NAME = rf"^{_WHOLE}([.,]\d+)?$|{cell.TRUE}|{cell.FALSE}"
 _MISSING_LABEL = r"(?i)^(#?n/?a|nan|null)$"
 _PROBED = 20  # cells that show whether a column is worth parsing in full
-_WITHHELD = "{count} cells hold a mark or a code for a withheld figure, and were read as missing"
+_WITHHELD = "{count} cell(s) hold a mark or a code for a withheld figure, and were read as missing"
 _OPEN_ENDED = "{count} figures are open-ended, as in 250,000+ or <5, and were read as their bound"
 _FLAGGED = "{count} figures carry a flag, as in 12 p, which was left out"
 
