@@ -18,7 +18,7 @@ from geoknn.errors import GeoKNNError
 from geoknn.export import cluster, folders
 from geoknn.export.streaming import ColumnJob, check_job, extend
 from geoknn.geometry.polygons import polygons_of
-from geoknn.io.habits import Habits, habits_of, read_alike
+from geoknn.io.alike import Reading, read_alike, reading_of
 from geoknn.io.outputs import FOLDER, check_outputs
 from geoknn.io.paths import (
     STANDARD_STREAM,
@@ -40,10 +40,12 @@ if TYPE_CHECKING:
 class Files:
     """A command's inputs and outputs. Making one refuses what can be refused without a fit.
 
-    `habits` are given if the main file is a saved model: they are those of the files of its fit.
+    `readings` are given if the main file is a saved model: they say how its fit's files were read.
     """
 
-    def __init__(self, args: Namespace, report: Report, habits: list[Habits] | None = None) -> None:
+    def __init__(
+        self, args: Namespace, report: Report, readings: list[Reading] | None = None
+    ) -> None:
         self.args = args
         self.report = report
         self._sources: dict[tuple[Any, ...], Source] = {}
@@ -54,11 +56,11 @@ class Files:
         with report.step():
             self.main = self._open(args.file, None)
             self.at = self.source("at")
-            if self.at and habits:
-                self.at = read_alike(self.at, self.sample(self.at), habits)
+            if self.at and readings:
+                self.at = read_alike(self.at, self.sample(self.at), readings)
             self._as_typed = self.main, self.at
             if args.locate:
-                self._locate(is_main_a_table=habits is None)
+                self._locate(is_main_a_table=readings is None)
             self.within = self._polygons("within")
             self.units = self._polygons("region_units")
 
@@ -137,12 +139,12 @@ class Files:
         if self.args.command == "smooth":
             like_batches[1] = None if is_raster(self.args.support) else self.source("support")
         with self.report.step():
-            habits = [habits_of(each) for each in like_batches if each]
+            readings = [reading_of(each) for each in like_batches if each]
             options = {}
             if self.args.command != "smooth" and len(main.locator.columns) == 2:
                 # So that in Python too, it takes a table like the one that it was fitted to.
                 options = {"coordinates": main.locator.columns, "crs": main.crs}
-            save(model, path, options, command={"reading": habits, **command})
+            save(model, path, options, command={"reading": readings, **command})
         say(f"wrote the model to {path}. It holds {holds}, so share it only as you would those.")
 
     def write_map(self, draw: "Callable[[], Page]") -> None:

@@ -97,12 +97,15 @@ def test_no_row_is_lost_or_doubled_when_a_worker_is_killed(files, folder, geoknn
             killed = pool.submit(kill_a_busy_worker)
             printed = geoknn(f"{PREDICT} --at homes -o out --scheduler {cluster.scheduler_address}")
         assert killed.result()
+        geoknn(f"{PREDICT} --save m.geoknn")
+        geoknn(f"apply m.geoknn --at homes -o applied --scheduler {cluster.scheduler_address}")
         model = GeoKNNRegressor(50, attributes=[]).fit(files.sales, files.sales.price)
         lazy = predict_partitions(model, dd.from_pandas(files.homes, 4))
         assert_allclose(lazy.compute(), model.predict(files.homes))
     found = pd.read_parquet("out")
     assert_array_equal(found.id, folder.id)
     pd.testing.assert_frame_equal(found, pd.read_parquet("local"))
+    pd.testing.assert_frame_equal(found, pd.read_parquet("applied"))
     assert "estimate: 11." in printed.err
     assert "estimate: 11." in local.err
     assert len(list(Path("out").rglob("*"))) == 13

@@ -1,4 +1,4 @@
-"""How a file was read, kept so that a later file from the same hands is read alike."""
+"""How a file was read, kept so that a later batch is read alike."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from geoknn.geometry.places import find_coordinates, is_degrees
 from geoknn.io import tables
 from geoknn.io.reading import Source
 
-Habits = dict[str, Any]
+Reading = dict[str, Any]
 """The options of a `Source` that were given or that its cells proved, and its `separator`."""
 
 _OPTIONS = (
@@ -27,16 +27,16 @@ _OPTIONS = (
 )
 
 
-def habits_of(source: Source) -> Habits:
-    """The habits of a file that has been read."""
+def reading_of(source: Source) -> Reading:
+    """How a file was read."""
     given = {name: getattr(source, name) for name in _OPTIONS if _is_given(source, name)}
     if "crs" in given and source.locator.latitude_first is None:  # it is for these columns alone
         given["coordinates"] = source.locator.columns
     return source.parser.proven | given | {"separator": source.storage.separator}
 
 
-def read_alike(source: Source, sample: Source, known: Sequence[Habits]) -> Source:
-    """A file with those of the `known` habits that suit it. Its own options come first.
+def read_alike(source: Source, sample: Source, known: Sequence[Reading]) -> Source:
+    """A file with those options of the `known` readings that suit it. Its own come first.
 
     `sample` is the file itself or, for a folder, one of its parts.
     """
@@ -48,15 +48,16 @@ def read_alike(source: Source, sample: Source, known: Sequence[Habits]) -> Sourc
     having = (
         each for each in offered if all(map(opened.has, _place_columns(each.get("coordinates"))))
     )
-    habits = next(having, None)
-    if habits is not None and not _has_own_crs(opened, habits):
-        options |= _only(habits, "coordinates", "crs")
-    habits = habits or offered[0]
-    options |= _only(habits, "dates", "missing", "zero", "keep")
-    same_separator = opened.storage.separator == habits.get("separator")
-    if same_separator and not opened.parser.contradicts(habits.get("decimal")):
-        options |= _only(habits, "decimal")
+    reading = next(having, None)
+    if reading is not None and not _has_own_crs(opened, reading):
+        options |= _only(reading, "coordinates", "crs")
+    reading = reading or offered[0]
+    options |= _only(reading, "dates", "missing", "zero", "keep")
+    same_separator = opened.storage.separator == reading.get("separator")
+    if same_separator and not opened.parser.contradicts(reading.get("decimal")):
+        options |= _only(reading, "decimal")
     shown = [Option(name, getattr(value, "srs", value)) for name, value in options.items()]
+    shown = [each for each in shown if each != Option("decimal", ".")]  # which goes without saying
     message = "{}: read as for the fit, with" + " {}" * len(shown) + "."
     notify(message, bool(shown), source.label, *shown)
     alike = replace(source, **options)
@@ -65,14 +66,14 @@ def read_alike(source: Source, sample: Source, known: Sequence[Habits]) -> Sourc
     return alike
 
 
-def _opened(source: Source, habits: Habits) -> tuple[Habits, Source]:
-    """The file in the encoding of the habits, and with their header if it has none; and those."""
-    options = _only(habits, "encoding")
+def _opened(source: Source, reading: Reading) -> tuple[Reading, Source]:
+    """A reading's encoding and, if the file has none, its header; and the file opened with them."""
+    options = _only(reading, "encoding")
     try:
         opened = replace(source, **options)
         opened.storage.first  # noqa: B018
     except GeoKNNError as error:
-        options |= _only(habits, "header")
+        options |= _only(reading, "header")
         try:
             opened = replace(source, **options)
             opened.storage.first  # noqa: B018
@@ -81,19 +82,19 @@ def _opened(source: Source, habits: Habits) -> tuple[Habits, Source]:
     return options, opened
 
 
-def _has_own_crs(source: Source, habits: Habits) -> bool:
+def _has_own_crs(source: Source, reading: Reading) -> bool:
     """Whether a file says what its places are in: it stores a CRS, or has degrees and no grid."""
     first = source.storage.first
     if shapes := tables.main_shapes(first):
         return tables.crs_of(first, shapes) is not None
-    if "coordinates" in habits or "crs" not in habits or as_crs(habits["crs"]).is_geographic:
+    if "coordinates" in reading or "crs" not in reading or as_crs(reading["crs"]).is_geographic:
         return False
-    found = find_coordinates(source.columns, "auto", habits["crs"])
+    found = find_coordinates(source.columns, "auto", reading["crs"])
     return found is not None and is_degrees(found[0])
 
 
-def _only(habits: Habits, *names: str) -> Habits:
-    return {name: habits[name] for name in names if name in habits}
+def _only(reading: Reading, *names: str) -> Reading:
+    return {name: reading[name] for name in names if name in reading}
 
 
 def _place_columns(coordinates: Any) -> list[Any]:
