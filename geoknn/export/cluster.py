@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10  # a scheduler that is running answers in far less
 WORKER_SECONDS = 30  # long enough for Dask to replace a worker that has died
+_ANSWER_SECONDS = 30  # a scheduler is deaf while it imports what a task needs
 
 
 def check_scheduler(address: str) -> None:
@@ -46,7 +47,7 @@ def _next_finished(client: Any, finished: SimpleQueue[Any]) -> Any:
         except Empty:
             if client.status != "running":
                 raise CancelledError from None
-            if client.nthreads(callback_timeout=WORKER_SECONDS):
+            if client.nthreads(callback_timeout=_ANSWER_SECONDS):
                 deadline = time.monotonic() + WORKER_SECONDS
     raise GeoKNNError(f"The cluster has had no worker for {WORKER_SECONDS} seconds. Start one.")
 
