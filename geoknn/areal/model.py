@@ -438,15 +438,15 @@ class AreaModel(SpatialModel):
     def _record(self) -> Record:
         figures = self._figures
         first = figures.surfaces[0]
-        is_areal = isinstance(first, PycnophylacticSurface)
+        nodes = first.nodes_record() if isinstance(first, PycnophylacticSurface) else None
         # The centroid method has its own copy of the attributes, as each area's typical ones.
-        needed = self.attributes_ if is_areal else []
+        needed = self.attributes_ if nodes else []
         return record_of(self, _STORED) | {
             "areas": self._areas.record(),
             "support": figures.addresses and figures.addresses.record_with(needed),
             "figures": figures.record() | {"are_counts": isinstance(figures, Counts)},
             "limits": self._uncertainty.limits,
-            "nodes": first.nodes_record() if isinstance(first, PycnophylacticSurface) else None,
+            "nodes": nodes,
             "surfaces": figures.surfaces,
         }
 

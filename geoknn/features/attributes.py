@@ -58,8 +58,8 @@ class Attribute(Recorded):
         return super().record() | {"categories": categories}
 
     def rebuild(self, record: Record) -> None:
-        listed = record["categories"]
-        vars(self)["categories"] = None if listed is None else as_text(listed)
+        texts = record["categories"]
+        vars(self)["categories"] = None if texts is None else as_text(texts)
 
     @property
     def is_coded(self) -> bool:

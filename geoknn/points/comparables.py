@@ -13,7 +13,7 @@ from geoknn.neighbors.index import NeighborBlock, Query, Weighting
 from geoknn.neighbors.sites import RowValues
 
 MOST_SHARED = 20_000_000
-"""Rows of a listing beyond the first at each spot. So many take about 3 GB."""
+"""Rows of a listing beyond the first at each spot."""
 
 _TOO_MANY = (
     "The neighbours share their spots with so many rows that the list would pass {:,}. Ask about "
@@ -50,9 +50,8 @@ def list_neighbors(
         if len(cut := np.flatnonzero(np.bincount(entries, minlength=len(counts)) < counts)):
             sums = np.column_stack([sums_by(entries, shares * each) for each in found.T])[cut]
             rest = 1 - sums_by(entries, shares)[cut]
-            means = (values.by_site(block.sites)[block.site[cut]] - sums) / rest.clip(1e-300)[
-                :, None
-            ]
+            whole = values.by_site(block.sites)[block.site[cut]]
+            means = (whole - sums) / rest.clip(1e-300)[:, None]
             entries, rows = np.append(entries, cut), np.append(rows, np.full(len(cut), -1))
             shares, found = np.append(shares, rest), np.vstack([found, means])
         described = describe(block)[entries]

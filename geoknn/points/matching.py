@@ -53,11 +53,8 @@ class RowFinder:
         """The ids of the rows of X, with None for those that took no part."""
         if self.ids is None:
             return None
-        return (
-            pd.Series(_as_key(self.ids), dtype=object)
-            .iloc[self.fitted.rows]
-            .reindex(range(len(self.ids)))
-        )
+        rows = self.fitted.rows
+        return pd.Series(_as_key(self.ids[rows]), rows, object).reindex(range(len(self.ids)))
 
     def _with_id(self, positions: Positions, ids: Any) -> Integers:
         """A fitted row with each place's id, if it is near. Two files may both count from 1."""

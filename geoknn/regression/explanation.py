@@ -11,7 +11,6 @@ from geoknn.arrays import Floats, sums_by
 from geoknn.columns import unused_name
 from geoknn.features.attributes import show_attributes
 from geoknn.neighbors.index import NeighborBlock, Query
-from geoknn.neighbors.sites import RowValues
 from geoknn.points.comparables import list_neighbors
 from geoknn.regression.model import Regression
 
@@ -90,9 +89,8 @@ def _adjusted(
         return np.column_stack([weights, effects])
 
     width = 1 + (to_columns.shape[1] if by_attribute else 1)
-    both = RowValues(np.column_stack([model.values.rows, training.targets]))
     table, effects, found = list_neighbors(
-        model.index, query, method.weighting, describe, width, both, top
+        model.index, query, method.weighting, describe, width, model.scaled_and_given, top
     )
     place, weight = table["place"].to_numpy(), table["weight"].to_numpy()
     places = query.positions.size
@@ -107,9 +105,8 @@ def _adjusted(
         further = np.pad(model.extrapolation.effects(query.positions), [(0, 0), (1, 0)])
         effects += (further if by_attribute else further.sum(axis=1, keepdims=True))[place]
     trends = effects.sum(axis=1)
-    scaled = model.scale.transform(
-        value.clip(training.targets.min())
-    )  # a mean may be rounded past it
+    value = value.clip(training.targets.min())  # a pooled mean may be rounded past it
+    scaled = model.scale.transform(value)
     changes = model.scale.inverse(scaled + trends) - model.scale.inverse(scaled)
     # On a log scale effects multiply, so each takes its share of the whole change.
     per_unit = np.broadcast_to(model.scale.slope(value), len(value)).copy()

@@ -1,6 +1,7 @@
 """A fitted regression: from neighbours to estimates in the user's units."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -70,6 +71,11 @@ class Regression:
         if known is not None:
             extrapolation.restore(known)
         return replace(self, extrapolation=extrapolation)
+
+    @cached_property
+    def scaled_and_given(self) -> RowValues:
+        """Two columns: the rows' values on the scale, and in the user's units."""
+        return RowValues(np.column_stack([self.values.rows, self.index.training.targets]))
 
     def predict(self, query: Query) -> Floats:
         """The estimates, with shape (n,)."""
