@@ -28,6 +28,9 @@ def fits():
     sales = geoknn.GeoKNNRegressor(attributes=["area", "rooms", "date"])
     yield "Paris sales, with dates", lambda: sales.fit(raw, raw.price), raw[:5000]
     yield "King County's labels", lambda: geoknn.GeoKNNClassifier().fit(X, labels), homes
+    for kind in ("Centroid", "Gaussian", "KernelDensity"):
+        classifier = getattr(geoknn, f"{kind}Classifier")()
+        yield f"The same, `{kind}Classifier`", partial(classifier.fit, X, labels), homes[:500]
     for name in ("paris_income", "london_income_msoa"):
         districts, places, attributes = nested(name)
         smoother = geoknn.AreaSmoother(attributes=attributes)
