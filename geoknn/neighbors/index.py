@@ -11,10 +11,10 @@ from geoknn.arrays import Floats, Integers, ranges
 from geoknn.neighbors._kernels.lanes import LANES
 from geoknn.neighbors._kernels.ordering import Indices
 from geoknn.neighbors._kernels.passes import NO_SWAPS, fill_lists, fill_means, fill_nearest
-from geoknn.neighbors._kernels.search import Search, new_search
 from geoknn.neighbors._kernels.tree import Tree, build_tree
 from geoknn.neighbors._kernels.weighting import KERNELS as KERNELS
 from geoknn.neighbors._kernels.weighting import Rule
+from geoknn.neighbors._kernels.workspace import Search, new_search
 from geoknn.neighbors.positions import Positions, sweep
 from geoknn.neighbors.sites import Sites, SitesWithRemainders
 
@@ -82,16 +82,13 @@ class NeighborBlock(NamedTuple):
 
     def offsets(self) -> Floats:
         """Each entry's position less its place's, with shape (entries, axes)."""
-        tree = self.sites.tree
-        records = tree.sites.view(np.float64).reshape(len(tree.sites), -1)
-        xyz = records.take(self.site, axis=0)[:, :3]
-        offsets = np.hstack([xyz, tree.attributes.take(self.sites.whole(self.site), axis=0)])
+        offsets = self.sites.tree.points.take(self.sites.whole(self.site), axis=0)
         offsets -= self.query.positions.points().repeat(np.diff(self.starts), axis=0)
         return offsets
 
     def row_counts(self) -> Integers:
         """How many fitted rows each entry stands for."""
-        return self.sites.tree.sites["rows"][self.site]
+        return self.sites.tree.rows[self.site]
 
     def rows(self, most: int | None = None) -> tuple[Integers, Integers, Floats]:
         """For each fitted row among the neighbours: its entry, the row, and its share of it.
@@ -151,7 +148,7 @@ class NeighborIndex:
         self.sites = Sites(*build_tree(positions.points(), all_caps, manhattan), weights)
         self._groups = groups
         # With no places there are no metres, so a tie is relative to the data's own extent.
-        extent = np.ptp(self.sites.tree.attribute_boxes[0], axis=0).max(initial=0)
+        extent = np.ptp(self.sites.tree.boxes[0], axis=0).max()
         self.tie = TIE if positions.has_places else float(extent or 1) * 1e-12
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -11,12 +11,13 @@ from geoknn.neighbors._kernels.geodesy import fill_earth_centred
 from geoknn.neighbors._kernels.lanes import LANES
 from geoknn.neighbors._kernels.ordering import Indices, spatial_order
 from geoknn.neighbors._kernels.tree import Tree, check_measurable
-from geoknn.parallel import in_blocks, thread_count
+from geoknn.parallel import in_blocks, thread_count, using_threads
 
 # A larger batch packs places closer, until they crowd each site; a smaller one stays in cache.
 _PLACES_PER_SITE = 128
 _SMALLEST_BATCH = 1 << 17
 _LARGEST_BATCH = 1 << 20
+_SMALLEST_PART = 1 << 15  # of quick work, that is worth a thread
 
 
 class Positions:
@@ -50,11 +51,15 @@ class Positions:
     def points(self, out: Floats | None = None) -> Floats:
         """Earth-centred x, y and z followed by the attributes, with shape (n, axes)."""
         points = np.empty((self.size, self.axes)) if out is None else out
-        if self.has_places:
-            fill_earth_centred(self.lon, self.lat, points)
-        else:
-            points[:, :3] = 0
-        points[:, 3:] = self.attributes
+
+        def fill(block: slice) -> None:
+            if self.has_places:
+                fill_earth_centred(self.lon[block], self.lat[block], points[block])
+            else:
+                points[block, :3] = 0
+            points[block, 3:] = self.attributes[block]
+
+        in_blocks(fill, self.size, first_block=4 * _SMALLEST_PART)
         return points
 
 
@@ -71,7 +76,7 @@ def sweep(
         if placed.any():
             work(slice(0, LANES), positions.points(), np.flatnonzero(placed).astype(np.uint32))
         return np.flatnonzero(~placed)
-    per_thread = min(max(_PLACES_PER_SITE * len(tree.sites), _SMALLEST_BATCH), _LARGEST_BATCH)
+    per_thread = min(max(_PLACES_PER_SITE * len(tree.points), _SMALLEST_BATCH), _LARGEST_BATCH)
     step = thread_count() * per_thread
     points = np.empty((min(step, positions.size), positions.axes))
     done = 0
@@ -90,12 +95,15 @@ def _work_on(work: Callable[[Indices], None], order: Indices, block: slice) -> N
 def _arrange(positions: Positions, points: Floats, tree: Tree) -> Indices:
     """Fill `points`, and give an order of its rows in which neighbours come together."""
     size = positions.size
-    # Ordering in parts thins the places out, which is harmless only if they outnumber the sites.
-    part = size if size < max(8 * len(tree.sites), 1 << 15) else ceil(size / thread_count())
+    part = max(ceil(size / thread_count()), _SMALLEST_PART)
+    if part < _PLACES_PER_SITE * len(tree.points):
+        return spatial_order(positions.points(points[:size]), tree.caps, LANES)[0]
+    # Ordering in parts is quicker. It thins the places out, but here they still crowd each site.
     orders = {}
 
     def order_part(block: slice) -> None:
-        order, _ = spatial_order(positions.take(block).points(points[block]), tree.caps, LANES)
+        with using_threads(1):
+            order, _ = spatial_order(positions.take(block).points(points[block]), tree.caps, LANES)
         orders[block.start] = np.add(order, block.start, out=order)
 
     in_blocks(order_part, size, first_block=part)

@@ -91,19 +91,19 @@ class SitesWithRemainders(Sites):
         keys = groups * len(sites) + sites.site_of_row
         keys, self.part_of_row, sizes = np.unique(keys, return_inverse=True, return_counts=True)
         group_of_part, site_of_part = np.divmod(keys, len(sites))
-        self.shared = np.flatnonzero(sizes < sites.tree.sites["rows"][site_of_part])
+        self.shared = np.flatnonzero(sizes < sites.tree.rows[site_of_part])
         self._part_members = np.argsort(self.part_of_row, kind="stable")
         self._part_starts = np.append(0, np.cumsum(sizes))
         self._whole = np.append(np.arange(len(sites)), site_of_part[self.shared])
-        records = sites.tree.sites[self._whole]
-        records["rows"][len(sites) :] -= sizes[self.shared]
+        rows = sites.tree.rows[self._whole]
+        rows[len(sites) :] -= sizes[self.shared]
         remainders = np.full(len(keys), -1)
-        remainders[self.shared] = np.arange(len(sites), len(records))
+        remainders[self.shared] = np.arange(len(sites), len(rows))
         # One more group, with no parts, is for places that leave nothing out.
         first_part = np.searchsorted(group_of_part, np.arange(groups.max() + 3))
         self.swaps = Swaps(first_part, site_of_part, remainders)
         self.group_sizes = np.bincount(groups, minlength=len(first_part) - 1)
-        tree = sites.tree._replace(sites=records)
+        tree = sites.tree._replace(rows=rows)
         super().__init__(tree, sites.members, sites.starts, sites.weights)
 
     def groups_of(self, rows: Integers) -> Integers:

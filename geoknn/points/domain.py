@@ -112,9 +112,9 @@ class ApplicabilityDomain:
     def _beyond(self, metres: float, places: Positions) -> Flags:
         """Which places are that far from all fitted ones; surely so, if that far from their box."""
         places = places.with_attributes(None)
-        root = self._index.sites.tree.nodes[0]
+        box = self._index.sites.tree.boxes[0]
         points = places.points()
-        beyond = np.linalg.norm(points - points.clip(root["low"], root["high"]), axis=1) > metres
+        beyond = np.linalg.norm(points - points.clip(*box), axis=1) > metres
         beyond[~beyond] = self._index.nearest(places.take(~beyond), 1)[0][:, 0] > metres
         if self.covered is not None:
             beyond &= self.covered.locate(places.lon, places.lat) < 0

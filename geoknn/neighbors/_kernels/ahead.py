@@ -14,9 +14,9 @@ import numpy as np
 
 from . import passes
 from .compiling import cache_files
-from .search import new_search
-from .tree import NODE, SITE, Tree
+from .tree import NODE, Rounded, Tree
 from .weighting import Rule
+from .workspace import new_search
 
 _START = """
 import gc, sys
@@ -51,7 +51,8 @@ def compile_passes(names: Sequence[str]) -> None:
     floats, table = np.empty(0), np.empty((0, 0))
     whole, whole_table = np.empty(0, np.int64), np.empty((0, 0), np.int64)
     boxes = np.empty((0, 2, 0))
-    tree = Tree(np.empty(0, SITE), np.empty(0, NODE), table, boxes, floats, False, True, 1)
+    rounded = Rounded(floats, table.astype(np.float32), boxes.astype(np.float32), 0.0)
+    tree = Tree(table, whole, np.empty(0, NODE), boxes, rounded, floats, False, True, 1)
     search, rule = new_search(tree, 1, False, 0.0), Rule(0, 1, 2.0, floats)
     places = table, np.empty(0, np.uint32)
     lists = np.zeros(1, np.int64), whole, floats, floats

@@ -8,6 +8,8 @@ import numpy as np
 from geoknn.arrays import Floats, Integers
 
 from .compiling import inlined, kernel
+from .distances import place_of
+from .geodesy import chord2
 from .lanes import (
     LANES,
     Lanes,
@@ -126,7 +128,7 @@ def _walk(
     costs = kernels.costs
     span = kernels.span
     lowest, nearest = load(packet, len(packet) - 2), load(packet, len(packet) - 1)
-    x, y, z = load(packet, 0), load(packet, 1), load(packet, 2)
+    place = place_of(packet)
     stack[0], waiting = 0, 1
     while waiting:
         waiting -= 1
@@ -144,12 +146,10 @@ def _walk(
             waiting += 2
             continue
         for index in range(node.first, node.last):
-            site = tree.sites[index]
-            dx, dy, dz = x - site.x, y - site.y, z - site.z
-            apart = dx * dx + dy * dy + dz * dz
-            for axis in range(len(tree.caps) - 3):
-                step = abs(load(packet, 3 + axis) - tree.attributes[index, axis])
-                apart += _capped2(step, tree.caps[3 + axis])
+            point = tree.points[index]
+            apart = chord2(place, (point[0], point[1], point[2]))
+            for axis in range(3, len(point)):
+                apart += _capped2(abs(load(packet, axis) - point[axis]), tree.caps[axis])
             apart = where(apart > too_near, apart * rate, math.inf)
             for row in range(starts[index], starts[index + 1]):
                 cost = apart + costs[row]
@@ -165,17 +165,11 @@ def _walk(
 @inlined
 def _to_box(tree: Tree, at: int, packet: Floats) -> Lanes:
     """The squared distance from each place to a node's box."""
-    node = tree.nodes[at]
-    boxes = tree.attribute_boxes
     total = splat(0)
-    for axis in range(3):
-        value = load(packet, axis)
-        step = maximum(maximum(node.low[axis] - value, value - node.high[axis]), 0.0)
-        total += step * step
-    for axis in range(len(tree.caps) - 3):
-        below = boxes[at, 0, axis] - load(packet, 3 + axis)
-        above = load(packet, 3 + axis) - boxes[at, 1, axis]
-        total += _capped2(where(below > above, below, above), tree.caps[3 + axis])
+    for axis in range(len(tree.caps)):
+        below = tree.boxes[at, 0, axis] - load(packet, axis)
+        above = load(packet, axis) - tree.boxes[at, 1, axis]
+        total += _capped2(where(below > above, below, above), tree.caps[axis])
     return total
 
 

@@ -32,6 +32,7 @@ Point = tuple[Lanes, Lanes, Lanes]
 MAJOR = 6378137.0
 FLATTENING = 1 / 298.257223563
 MINOR = MAJOR * (1 - FLATTENING)
+TIGHTEST_RADIUS = MINOR**2 / MAJOR  # of its curvature, on a meridian at the equator
 _FIRST_ECCENTRICITY2 = 1 - (MINOR / MAJOR) ** 2
 _SECOND_ECCENTRICITY2 = (MAJOR / MINOR) ** 2 - 1
 

@@ -1,8 +1,9 @@
-"""Eight float64 values that numba computes on at once, with the ordinary operators.
+"""Eight floats that numba computes on at once, with the ordinary operators.
 
 The search handles eight neighbouring places together, one in each lane. Left to itself LLVM
-vectorises few of those loops; this type makes them vector code on any processor. Numbers mix
-freely with lanes, and comparisons give a mask for `where`, `any_of`, ``&`` and ``|``.
+vectorises few of those loops; this type makes them vector code on any processor. Lanes are float64,
+or float32 if loaded from such an array. Numbers mix freely with lanes and take their precision, and
+comparisons give a mask for `where`, `any_of`, ``&`` and ``|``.
 """
 
 import math
@@ -26,36 +27,46 @@ Lanes: TypeAlias = Any
 # Numba passes an intrinsic its first argument itself, which type checkers cannot know.
 intrinsic: Any = extending.intrinsic
 leading_zeros: Any = numbers.leading_zeros
+trailing_zeros: Any = numbers.trailing_zeros
 signed: Any = np.int64
 
-_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
-_BITS = ir.VectorType(ir.IntType(1), LANES)
 
 
 class _Vector(types.Type):
-    pass
+    def __init__(self, element: types.Type) -> None:
+        super().__init__(f"lanes of {element}")
+        self.element = element
 
 
-_lanes, _mask = _Vector("lanes"), _Vector("mask")
+_doubles, _mask = _Vector(types.float64), _Vector(types.boolean)
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Vector) -> None:
-        super().__init__(manager, kind, _DOUBLES if kind == _lanes else _BITS)
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, LANES))
+
+
+def _lanes_among(*kinds: Any) -> _Vector | None:
+    """The type of the lanes among an operation's arguments, unless they mix precisions."""
+    found = {kind for kind in kinds if isinstance(kind, _Vector) and kind != _mask}
+    return None if len(found) > 1 else next(iter(found), _doubles)
 
 
 def _operation(function: Any, arity: int, result: Any, emit: Callable[..., Any]) -> None:
-    """Teach numba `function` on vectors, spreading plain numbers over all the lanes."""
+    """Teach numba `function` on vectors. `result` gives its type from that of the lanes."""
 
     def typed(*kinds: Any) -> Any:
         known = all(isinstance(kind, _Vector | types.Number) for kind in kinds)
-        return result if known and any(isinstance(kind, _Vector) for kind in kinds) else None
+        lanes = known and any(isinstance(kind, _Vector) for kind in kinds) and _lanes_among(*kinds)
+        return result(lanes) if lanes else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = _lanes_among(*signature.args)
         pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_broadcast(context, builder, *pair) for pair in pairs))
+        return emit(builder, *(_broadcast(context, builder, *pair, lanes) for pair in pairs))
 
     typers: Any = {
         1: lambda a: typed(a),
@@ -68,12 +79,17 @@ def _operation(function: Any, arity: int, result: Any, emit: Callable[..., Any])
         lower_builtin(function, types.Number, _Vector)(lower)
 
 
-def _broadcast(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, lanes: Any) -> Any:
     if isinstance(kind, _Vector):
         return value
-    number = context.cast(builder, value, kind, types.float64)
-    first = builder.insert_element(_DOUBLES(ir.Undefined), number, ir.IntType(32)(0))
+    number = context.cast(builder, value, kind, lanes.element)
+    empty = context.get_value_type(lanes)(ir.Undefined)
+    first = builder.insert_element(empty, number, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _same(lanes: _Vector) -> _Vector:
+    return lanes
 
 
 def _defined(arity: int, result: Any, emit: Callable[..., Any]) -> Any:
@@ -86,8 +102,10 @@ def _defined(arity: int, result: Any, emit: Callable[..., Any]) -> Any:
 
 def _llvm(name: str, *promises: str) -> Callable[..., Any]:
     def emit(builder: Any, *values: Any) -> Any:
-        kind = ir.FunctionType(_DOUBLES, [value.type for value in values])
-        declared = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
+        vector = values[0].type
+        kind = ir.FunctionType(vector, [vector] * len(values))
+        full_name = f"llvm.{name}.v{LANES}{vector.element.intrinsic_name}"
+        declared = cgutils.get_or_insert_function(builder.module, kind, full_name)
         return builder.call(declared, values, fastmath=promises)
 
     return emit
@@ -105,9 +123,12 @@ def _compare(sign: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.fcmp_ordered(sign, a, b)
 
 
+def _bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
+
+
 def _any_bit(builder: Any, mask: Any) -> Any:
-    byte = ir.IntType(LANES)
-    return builder.icmp_unsigned("!=", builder.bitcast(mask, byte), byte(0))
+    return builder.icmp_unsigned("!=", _bits(builder, mask), ir.IntType(64)(0))
 
 
 def _least(builder: Any, lanes: Any) -> Any:
@@ -119,35 +140,56 @@ def _least(builder: Any, lanes: Any) -> Any:
 
 def _two_to(builder: Any, whole: Any) -> Any:
     # Adding 2**52 leaves the biased exponent in the low bits, ready to be shifted into place.
-    biased = builder.bitcast(builder.fadd(whole, _DOUBLES([2.0**52 + 1023] * LANES)), _INTEGERS)
-    return builder.bitcast(builder.shl(biased, _INTEGERS([52] * LANES)), _DOUBLES)
+    biased = builder.bitcast(builder.fadd(whole, whole.type([2.0**52 + 1023] * LANES)), _INTEGERS)
+    return builder.bitcast(builder.shl(biased, _INTEGERS([52] * LANES)), whole.type)
+
+
+def _widened(builder: Any, lanes: Any) -> Any:
+    return builder.fpext(lanes, ir.VectorType(ir.DoubleType(), LANES))
+
+
+def _for_non_negative(sign: str, for_any: Callable[..., Any]) -> Callable[..., Any]:
+    """Such float32 are in the order of their bits, and integers are quicker to compare."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        if a.type.element != ir.FloatType():
+            return for_any(builder, a, b)
+        x, y = (builder.bitcast(each, ir.VectorType(ir.IntType(32), LANES)) for each in (a, b))
+        return builder.bitcast(builder.select(builder.icmp_signed(sign, x, y), x, y), a.type)
+
+    return emit
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _operation(getattr(operator, _name), 2, _lanes, _arithmetic(_instruction))
-    _operation(getattr(operator, f"i{_name}"), 2, _lanes, _arithmetic(_instruction))
+    _operation(getattr(operator, _name), 2, _same, _arithmetic(_instruction))
+    _operation(getattr(operator, f"i{_name}"), 2, _same, _arithmetic(_instruction))
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
-    _operation(getattr(operator, _name), 2, _mask, _compare(_sign))
-_operation(operator.and_, 2, _mask, ir.IRBuilder.and_)
-_operation(operator.or_, 2, _mask, ir.IRBuilder.or_)
-_operation(operator.neg, 1, _lanes, ir.IRBuilder.fneg)
-_operation(abs, 1, _lanes, _llvm("fabs"))
+    _operation(getattr(operator, _name), 2, lambda _: _mask, _compare(_sign))
+_operation(operator.and_, 2, lambda _: _mask, ir.IRBuilder.and_)
+_operation(operator.or_, 2, lambda _: _mask, ir.IRBuilder.or_)
+_operation(operator.neg, 1, _same, ir.IRBuilder.fneg)
+_operation(abs, 1, _same, _llvm("fabs"))
 
-sqrt = _defined(1, _lanes, _llvm("sqrt"))
-floor = _defined(1, _lanes, _llvm("floor"))
-raised = _defined(2, _lanes, _llvm("pow"))
-minimum = _defined(2, _lanes, _minimum)
-maximum = _defined(2, _lanes, _maximum)
-where = _defined(3, _lanes, ir.IRBuilder.select)
-any_of = _defined(1, types.boolean, _any_bit)
-least = _defined(1, types.float64, _least)
-two_to = _defined(1, _lanes, _two_to)
+sqrt = _defined(1, _same, _llvm("sqrt"))
+floor = _defined(1, _same, _llvm("floor"))
+raised = _defined(2, _same, _llvm("pow"))
+minimum = _defined(2, _same, _minimum)
+maximum = _defined(2, _same, _maximum)
+shorter = _defined(2, _same, _for_non_negative("<", _minimum))
+longer = _defined(2, _same, _for_non_negative(">", _maximum))
+where = _defined(3, _same, ir.IRBuilder.select)
+any_of = _defined(1, lambda _: types.boolean, _any_bit)
+bits_of = _defined(1, lambda _: types.int64, _bits)
+least = _defined(1, lambda lanes: lanes.element, _least)
+two_to = _defined(1, _same, _two_to)
+widened = _defined(1, lambda _: _doubles, _widened)
+zeros_like = _defined(1, _same, lambda _, lanes: lanes.type(None))
 
 
-def new_lanes(rows: int) -> np.ndarray:
-    """An empty (rows, LANES) array whose rows each fill one cache line."""
-    memory = np.empty((rows + 1) * LANES)
-    skip = -memory.__array_interface__["data"][0] // 8 % LANES
+def new_lanes(rows: int, dtype: Any = np.float64) -> np.ndarray:
+    """An empty (rows, LANES) array, no row of which straddles two cache lines."""
+    memory = np.empty((rows + 1) * LANES, dtype)
+    skip = -memory.__array_interface__["data"][0] // memory.itemsize % LANES
     return memory[skip : skip + rows * LANES].reshape(rows, LANES)
 
 
@@ -158,37 +200,58 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     if context.enable_boundscheck:  # numba checks only the indexing that it does itself
         last = builder.add(first, row.type(LANES - 1))
         cgutils.do_boundscheck(context, builder, last, array.nitems)
-    return builder.bitcast(builder.gep(array.data, [first]), _DOUBLES.as_pointer())
+    vector = context.get_value_type(_Vector(signature.args[0].dtype))
+    return builder.bitcast(builder.gep(array.data, [first]), vector.as_pointer())
 
 
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
-    """The same number in every lane."""
+    """The same number in every lane, as float64."""
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _broadcast(context, builder, values[0], number)
+        return _broadcast(context, builder, values[0], number, _doubles)
 
-    return _lanes(number), lower
+    return _doubles(number), lower
 
 
 @intrinsic
 def load(_: Any, array: Any, row: Any) -> Any:
-    """A row of a contiguous float64 array of shape (rows, LANES)."""
+    """A row of a contiguous array of shape (rows, LANES)."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=8)
+        return builder.load(_address(context, builder, signature, values), align=4)
 
-    return _lanes(array, row), lower
+    return _Vector(array.dtype)(array, row), lower
 
 
 @intrinsic
 def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
-    """Write a row of a contiguous float64 array of shape (rows, LANES)."""
+    """Write a row of a contiguous array of shape (rows, LANES), rounded to its precision."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, signature, values), align=8)
+        rounded = builder.fptrunc(values[2], context.get_value_type(_Vector(array.dtype)))
+        builder.store(rounded, _address(context, builder, signature, values), align=4)
 
-    return types.void(array, row, _lanes), lower
+    return types.void(array, row, lanes), lower
+
+
+@intrinsic
+def gather(_: Any, table: Any, rows: Any, column: Any) -> Any:
+    """A column of a table at the first eight `rows`. If they are fewer, the last is repeated."""
+
+    def cell(table: Any, rows: Any, column: int, lane: int) -> float:
+        return table[rows[np.uint32(min(lane, len(rows) - 1))], np.uint32(column)]
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = context.get_value_type(_doubles)(ir.Undefined)
+        one = types.float64(*signature.args, types.intp)
+        for lane in range(LANES):
+            at = context.get_constant(types.intp, lane)
+            value = context.compile_internal(builder, cell, one, [*values, at])
+            lanes = builder.insert_element(lanes, value, at)
+        return lanes
+
+    return _doubles(table, rows, column), lower
 
 
 @intrinsic

@@ -1,9 +1,12 @@
 """A space-filling order for points: it groups places into packets, and sites into a tree."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
 from geoknn.arrays import Floats
+from geoknn.parallel import in_blocks
 
 from .compiling import cached, inlined
 from .lanes import leading_zeros, signed
@@ -15,44 +18,73 @@ SAME = np.iinfo(np.uint32).max
 """The cut between two identical points."""
 
 _MOST_BITS = 16  # of a cell's key: the counts of that many cells still fit the processor's cache
+# More points are first parted into a few cells, which fit the cache and which threads can share.
+_MOST_AT_ONCE = 1 << 17
+_COARSE_BITS = 10
 # Ground this far along one Earth-centred axis is a sheet over the other two, which alone order it.
 _UPRIGHT = 3e6
 
 
-@cached(error_model="numpy")
 def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indices, Indices]:
     """The finite rows along a Z curve, and how many halvings cut each from the one before.
 
     Each crowded cell gets a grid of its own, so clusters of any size come apart, until no cell
     holds more than `fine_enough` distinct points. Identical points keep their order.
     """
-    order = np.empty(len(points), np.uint32)
+    order = np.arange(len(points), dtype=np.uint32)
+    if np.isnan(points[:, 0].sum()):
+        order = order[~np.isnan(points[:, 0])]
+    cuts = np.zeros(len(order), np.uint32)
+    divide = partial(_divide, points, caps, fine_enough, order, cuts)
+    whole = np.array([[0, len(order), 0]], np.uint32)
+    if len(order) > _MOST_AT_ONCE:
+        cells = divide(whole, True)
+        in_blocks(lambda some: divide(cells[some], False), len(cells), first_block=16)
+    elif len(order) > fine_enough:
+        divide(whole, False)
+    return order, cuts
+
+
+@cached(error_model="numpy")
+def _divide(
+    points: Floats,
+    caps: Floats,
+    fine_enough: int,
+    order: Indices,
+    cuts: Indices,
+    cells: Indices,
+    coarsely: bool,
+) -> Indices:
+    """Sort the rows of some cells, each given as its start and stop in `order`, and its depth.
+
+    If `coarsely`, one cell is divided just once, and its parts are returned.
+    """
     size = 0
-    for row in range(len(points)):
-        order[size] = row
-        size += np.isfinite(points[row, 0])
-    cuts = np.zeros(size, np.uint32)
+    for at in range(len(cells)):
+        size = max(size, signed(cells[at, 1] - cells[at, 0]))
     keys = np.empty(size, np.uint16)
     spare = np.empty(size, np.uint64)
+    slots = np.empty(size, np.uint32)
     grid = np.empty((4, len(caps)))
     codes = np.empty((len(caps), 1 << _bits_for(size)), np.uint16)
     ends = np.empty(1 << _bits_for(size), np.uint32)
-    pending = np.empty((size // 2 + 1, 3), np.uint32)  # the first row, last row and depth of cells
-    pending[0, 0] = 0
-    pending[0, 1] = size
-    pending[0, 2] = 0
-    waiting = int(size > fine_enough)
+    pending = np.empty((len(cells) + size // 2 + 1, 3), np.uint32)
+    waiting = len(cells)
+    for at in range(waiting):
+        for field in range(3):
+            pending[at, field] = cells[at, field]
     while waiting:
         waiting -= 1
         first, last = pending[waiting, 0], pending[waiting, 1]
         depth = pending[waiting, 2]
         rows = order[first:last]
         bits = _bits_for(len(rows) if fine_enough == 1 else len(rows) // 4)
+        bits = _COARSE_BITS if coarsely else bits
         _bound(points, rows, grid)
         if not _lay_grid(grid, caps, bits, codes):
             cuts[first + 1 : last] = SAME
             continue
-        _sort_by_cell(points, rows, grid, codes, keys, spare, ends[: 1 << bits])
+        _sort_by_cell(points, rows, grid, codes, keys, spare, slots, ends[: 1 << bits])
         start = np.uint32(0)
         previous = keys[0]
         while start < len(rows):
@@ -65,7 +97,9 @@ def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indic
             waiting += signed(ends[cell] - start > fine_enough)
             start = ends[cell]
             previous = cell
-    return order[:size], cuts
+        if coarsely:
+            break
+    return pending[:waiting]
 
 
 @inlined
@@ -138,6 +172,7 @@ def _sort_by_cell(
     codes: np.ndarray,
     keys: np.ndarray,
     spare: np.ndarray,
+    slots: Indices,
     ends: Indices,
 ) -> None:
     """A stable counting sort of `rows`. Leaves their sorted `keys`, and where each cell `ends`."""
@@ -155,12 +190,13 @@ def _sort_by_cell(
     total = np.uint32(0)
     for cell in range(len(ends)):
         ends[cell], total = total, np.uint32(total + ends[cell])
+    # Two loops, since a store whose address must itself be fetched can hold up every later load.
     for at in range(len(rows)):
-        key = np.uint16(spare[at])
-        slot = ends[key]
-        rows[slot] = spare[at] >> np.uint64(_MOST_BITS)
-        keys[slot] = key
-        ends[key] = slot + 1
+        slots[at] = ends[np.uint16(spare[at])]
+        ends[np.uint16(spare[at])] += 1
+    for at in range(len(rows)):
+        rows[slots[at]] = spare[at] >> np.uint64(_MOST_BITS)
+        keys[slots[at]] = np.uint16(spare[at])
 
 
 @inlined

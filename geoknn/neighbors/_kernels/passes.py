@@ -7,11 +7,12 @@ import numpy as np
 from geoknn.arrays import Floats, Integers
 
 from .compiling import inlined, kernel
-from .lanes import LANES, load, signed, splat, sqrt, store, where
+from .lanes import LANES, load, splat, store, where
 from .ordering import Indices
-from .search import Search, find, insert, reset_k_best
+from .search import find, rank_all, rank_ends
 from .tree import Tree
 from .weighting import Rule, weigh
+from .workspace import Search
 
 _EMPTY = np.iinfo(np.int64).max
 
@@ -42,6 +43,8 @@ def fill_means(
     for first in range(0, len(rows), LANES):
         packet_rows = rows[first : first + LANES]
         size = find(tree, search, points, rows[first:])
+        if not rank_ends(search, size):
+            rank_all(tree, search, size)
         total = weigh(tree, search, size, rule)
         for column in range(values.shape[1]):
             weighted = splat(0)
@@ -76,6 +79,8 @@ def fill_lists(
         size = find(tree, search, points, rows[first:])
         if len(groups):
             size = _leave_out(tree, search, size, packet_rows, groups, swaps)
+        if len(groups) or not rank_ends(search, size):
+            rank_all(tree, search, size)
         if end + size * len(packet_rows) > len(sites):
             return first
         if search.radius < 0:
@@ -83,13 +88,11 @@ def fill_lists(
             store(search.packet, 0, 1 / weigh(tree, search, size, rule))
         else:
             _take_all_within_radius(search, size)
-        for entry in range(size):
-            store(search.distances2, entry, sqrt(load(search.distances2, entry)))
         for lane in range(len(packet_rows)):
             for entry in range(size):
                 weight = search.weights[entry, lane]
                 sites[end] = search.sites[entry]
-                distances[end] = search.distances2[entry, lane]
+                distances[end] = search.distances[entry, lane]
                 weights[end] = weight * search.packet[0, lane]
                 end += weight > 0
             starts[first + lane + 1] = end
@@ -109,14 +112,10 @@ def _leave_out(
                     continue
                 if swaps.remainders[swap] >= 0:
                     search.sites[size] = swaps.remainders[swap]
-                    store(search.distances2, size, splat(np.inf))
-                    search.distances2[size, lane] = search.distances2[entry, lane]
+                    store(search.distances, size, splat(np.inf))
+                    search.distances[size, lane] = search.distances[entry, lane]
                     size += 1
-                search.distances2[entry, lane] = np.inf
-    reset_k_best(search, np.inf)
-    filled = signed(0)
-    for entry in range(size):
-        filled = insert(tree, search, search.sites[entry], load(search.distances2, entry), filled)
+                search.distances[entry, lane] = np.inf
     return size
 
 
@@ -124,7 +123,7 @@ def _leave_out(
 def _take_all_within_radius(search: Search, size: int) -> None:
     store(search.packet, 0, splat(1))
     for entry in range(size):
-        within = load(search.distances2, entry) <= (search.radius + search.tie) ** 2
+        within = load(search.distances, entry) <= search.radius + search.tie
         store(search.weights, entry, where(within, 1.0, 0.0))
 
 
@@ -141,17 +140,18 @@ def fill_nearest(
     slots: Integers,
 ) -> None:
     """Each place's k nearest rows in order. Of rows equally far, the earlier comes first."""
-    k = len(search.k_best)
+    k = search.k_best.depth
     for first in range(0, len(rows), LANES):
         size = find(tree, search, points, rows[first:])
+        rank_all(tree, search, size)
         slots[:] = _EMPTY
         for entry in range(size):
-            distance2 = load(search.distances2, entry)
+            distance2 = load(search.distances, entry)
             nearer = splat(0)
             as_near = splat(0)
             for rank in range(k):
-                nearer += where(load(search.k_best, rank) < distance2, 1.0, 0.0)
-                as_near += where(load(search.k_best, rank) <= distance2, 1.0, 0.0)
+                nearer += where(load(search.k_best.ranks, rank) < distance2, 1.0, 0.0)
+                as_near += where(load(search.k_best.ranks, rank) <= distance2, 1.0, 0.0)
             store(search.packet, 0, nearer)
             store(search.packet, 1, as_near)
             site = search.sites[entry]
@@ -159,11 +159,9 @@ def fill_nearest(
                 for lane in range(LANES):
                     first_slot, end_slot = search.packet[0, lane], search.packet[1, lane]
                     _put_in_slot(slots[lane], member, first_slot, end_slot)
-        for rank in range(k):
-            store(search.weights, rank, sqrt(load(search.k_best, rank)))
         for lane, row in enumerate(rows[first : first + LANES]):
             for slot in range(k):
-                distances[row, slot] = search.weights[slot, lane]
+                distances[row, slot] = search.k_best.ranks[slot, lane]
                 nearest[row, slot] = slots[lane, slot]
 
 

@@ -5,29 +5,40 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.arrays import Floats, Integers
+from geoknn.parallel import in_blocks
 
 from .compiling import kernel
 from .ordering import SAME, Indices, spatial_order
 
-_LEAF_SITES_PER_AXIS = 5  # boxes prune less as axes grow, so leaves grow with them
-_LARGEST_LEAF = 64
+LEAF_SIZE = 32
+"""The most sites in a leaf."""
 
-SITE = np.dtype([("x", "f8"), ("y", "f8"), ("z", "f8"), ("rows", "i8")], align=True)
-NODE = np.dtype(
-    [("low", "f8", 3), ("high", "f8", 3), ("first", "u4"), ("last", "u4"), ("child", "u4")],
-    align=True,
-)
-"""A box and its run of sites. Its children are `child` and the next node; a leaf has 0."""
+_CROWD = 64  # sites; no more than this are quickly measured one by one
+_FLOAT32_RANGE = 1e15  # of lengths whose squares it can hold and add
+_SHARED_SITES = 1 << 17  # fewer are copied before a thread has started
+
+NODE = np.dtype([("first", "u4"), ("last", "u4"), ("child", "u4")], align=True)
+"""A run of sites. Its children are `child` and the next node; a leaf has 0."""
+
+
+class Rounded(NamedTuple):
+    """A tree's coordinates, measured from one of its sites, and as float32 if that will do."""
+
+    origin: Floats  # (axes,)
+    points: np.ndarray  # (sites, axes)
+    boxes: np.ndarray  # (nodes, 2, axes)
+    epsilon: float  # twice the most that rounding changes a coordinate, as a share of it
 
 
 class Tree(NamedTuple):
-    """Sites (distinct points) in boxes, with any attributes as further axes."""
+    """Sites (distinct points) in boxes. The axes are Earth-centred x, y and z, then attributes."""
 
-    sites: np.ndarray  # of SITE, Earth-centred
+    points: Floats  # (sites, axes)
+    rows: Integers  # (sites,): how many each site has
     nodes: np.ndarray  # of NODE
-    attributes: Floats  # (sites, attributes)
-    attribute_boxes: Floats  # (nodes, 2, attributes): lowest and highest corner
-    caps: Floats  # (3 + attributes,): the most a difference can count; finite for categories
+    boxes: Floats  # (nodes, 2, axes): lowest and highest corner
+    rounded: Rounded
+    caps: Floats  # (axes,): the most a difference can count; finite for categories
     manhattan: bool
     plain: bool  # Euclidean, with no caps
     height: int
@@ -47,21 +58,44 @@ def build_tree(points: Floats, caps: Floats, manhattan: bool) -> tuple[Tree, Int
     check_measurable(points)
     rows, cuts = spatial_order(points, caps, 1)
     starts = np.flatnonzero(np.append(cuts != SAME, True))
-    leaf_size = min(_LEAF_SITES_PER_AXIS * len(caps), _LARGEST_LEAF)
+    first_rows = rows[starts[:-1]] if len(starts) <= len(rows) else rows
+    sites = np.empty((len(first_rows), len(caps)))
+
+    def copy(some: slice) -> None:
+        points.take(first_rows[some], axis=0, out=sites[some], mode="clip")  # which is unbuffered
+
+    in_blocks(copy, len(sites), first_block=_SHARED_SITES)
     nodes = np.empty(2 * len(starts), dtype=NODE)
-    size, height = _split(cuts[starts[:-1]], nodes, leaf_size)
-    tree = Tree(
-        np.empty(len(starts) - 1, dtype=SITE),
-        nodes[:size],
-        np.empty((len(starts) - 1, len(caps) - 3)),
-        np.empty((size, 2, len(caps) - 3)),
-        caps,
-        manhattan,
-        not manhattan and bool(np.isinf(caps).all()),
-        height,
-    )
-    _fill(tree, points, rows, starts)
+    size, height = _split(cuts[cuts != SAME], nodes, LEAF_SIZE)
+    nodes = nodes[:size]
+    boxes = np.empty((size, 2, len(caps)))
+    rounded = _rounded(sites, nodes, boxes, np.float32)
+    if not _tells_sites_apart(nodes, boxes, rounded):
+        rounded = _rounded(sites, nodes, boxes, np.float64)
+    plain = not manhattan and bool(np.isinf(caps).all())
+    tree = Tree(sites, np.diff(starts), nodes, boxes, rounded, caps, manhattan, plain, height)
     return tree, rows.astype(np.int64), starts
+
+
+def _rounded(points: Floats, nodes: np.ndarray, boxes: Floats, dtype: type[np.floating]) -> Rounded:
+    """Fill `boxes`, and give them and the points in a precision."""
+    origin = points[len(points) // 2].copy()  # never a stray, as the middle of a box may be
+    empty = np.empty(points.shape, dtype), np.empty(boxes.shape, dtype)
+    rounded = Rounded(origin, *empty, float(np.finfo(dtype).eps))
+    _enclose(points, nodes, boxes, rounded)
+    return rounded
+
+
+def _tells_sites_apart(nodes: np.ndarray, boxes: Floats, rounded: Rounded) -> bool:
+    """Whether float32 holds the squared distances, and blurs no crowd of sites into one.
+
+    The search would be right even so, but would measure the whole crowd for each place near it.
+    """
+    crowds = boxes[nodes["last"] - nodes["first"] > _CROWD]
+    widths = (crowds[:, 1] - crowds[:, 0]).max(axis=1)
+    blur = np.abs(crowds[:, 0] - rounded.origin).sum(axis=1) * rounded.epsilon
+    is_in_range = (boxes[0, 1] - boxes[0, 0]).max() < _FLOAT32_RANGE
+    return bool(is_in_range and (widths > 4 * blur + 1 / _FLOAT32_RANGE).all())
 
 
 @kernel
@@ -99,34 +133,24 @@ def _split(cuts: Indices, nodes: np.ndarray, leaf_size: int) -> tuple[int, int]:
 
 
 @kernel
-def _fill(tree: Tree, points: Floats, rows: Indices, starts: Integers) -> None:
-    """Copy in the sites, then enclose each node's in a box, from the leaves up."""
-    for at in range(len(tree.sites)):
-        site = tree.sites[at]
-        point = points[rows[starts[at]]]
-        site.x, site.y, site.z = point[0], point[1], point[2]
-        site.rows = starts[at + 1] - starts[at]
-        for axis in range(3, len(point)):
-            tree.attributes[at, axis - 3] = point[axis]
-    for at in range(len(tree.nodes) - 1, -1, -1):
-        node = tree.nodes[at]
-        boxes = tree.attribute_boxes
-        left, right = tree.nodes[node.child], tree.nodes[node.child + (node.child > 0)]
-        for axis in range(3):
-            node.low[axis] = min(left.low[axis], right.low[axis]) if node.child else np.inf
-            node.high[axis] = max(left.high[axis], right.high[axis]) if node.child else -np.inf
-        last = node.first if node.child else node.last  # only a leaf looks at its sites
-        for site in tree.sites[node.first : last]:
-            for axis, value in enumerate((site.x, site.y, site.z)):
-                node.low[axis] = min(node.low[axis], value)
-                node.high[axis] = max(node.high[axis], value)
-        for axis in range(boxes.shape[2]):
+def _enclose(points: Floats, nodes: np.ndarray, boxes: Floats, rounded: Rounded) -> None:
+    """Put each node's sites in a box, from the leaves up, and round the sites and the boxes."""
+    for at in range(len(nodes) - 1, -1, -1):
+        node = nodes[at]
+        for axis in range(np.uint32(points.shape[1])):
             low, high = np.inf, -np.inf
-            for part in range(node.child, node.child + 2 * (node.child > 0)):
-                low, high = min(low, boxes[part, 0, axis]), max(high, boxes[part, 1, axis])
-            for value in tree.attributes[node.first : last, axis]:
-                low, high = min(low, value), max(high, value)
-            boxes[at, 0, axis], boxes[at, 1, axis] = low, high
+            if node.child:
+                left, right = boxes[node.child], boxes[node.child + 1]
+                low, high = min(left[0, axis], right[0, axis]), max(left[1, axis], right[1, axis])
+            else:
+                for site in range(node.first, node.last):
+                    value = points[site, axis]
+                    low = value if value < low else low
+                    high = value if value > high else high
+                    rounded.points[site, axis] = value - rounded.origin[axis]
+            for corner, value in enumerate((low, high)):
+                boxes[at, corner, axis] = value
+                rounded.boxes[at, corner, axis] = value - rounded.origin[axis]
 
 
 def neighborhoods(points: Floats, size: int) -> Integers:

@@ -1,0 +1,76 @@
+"""What a search looks for, and one thread's working memory for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoknn.arrays import Floats
+
+from .compiling import inlined
+from .lanes import LANES, new_lanes
+from .ordering import Indices
+from .ranking import KBest, new_k_best
+from .tree import Tree
+from .verlet import MOST_LISTED, VerletList, new_verlet_list
+
+BATCH = 64
+"""The filter sifts so many sites at a time: one for each bit of an integer."""
+
+
+class Filter(NamedTuple):
+    """The filter's memory, in the precision of the tree's rounded coordinates."""
+
+    packet: np.ndarray  # (axes + 1, LANES): the places, and then how far rounding may move each
+    k_best: KBest  # of squared distances
+    pending: Indices  # the sites that are yet to be sifted
+    sifted2: np.ndarray  # (BATCH, LANES)
+    admitted: Indices  # the sites that were within the limit when they were sifted
+    admitted2: np.ndarray  # (admitted, LANES)
+    stack: Indices  # the nodes that are yet to be visited
+    bounds2: np.ndarray  # (stack, LANES)
+    listed: VerletList
+
+
+class Search(NamedTuple):
+    """One thread's search."""
+
+    by_rows: bool  # whether a site takes one rank for each of its rows, or just one
+    tie: float  # distances this close are equal
+    radius: float  # if not negative, find all within it instead of the k best
+    packet: Floats  # (axes, LANES)
+    k_best: KBest
+    sites: Indices  # (candidates,)
+    admissions: Indices  # (candidates,): where each stands among the filter's admitted sites
+    distances: Floats  # (candidates, LANES)
+    weights: Floats  # (candidates, LANES); before that, the admitted sites' long geodesics, squared
+    filter: Filter
+
+
+def new_search(tree: Tree, depth: int, by_rows: bool, tie: float, radius: float = -1.0) -> Search:
+    """Working memory for one thread."""
+    # Any number of sites may tie, and each place may add remainders. Untouched pages cost nothing.
+    room = len(tree.points) + LANES * depth
+    axes = len(tree.caps)
+    height = tree.height + 1
+    dtype = tree.rounded.points.dtype
+    sites, admissions, admitted = np.empty((3, room), dtype=np.uint32)
+    rough = Filter(
+        new_lanes(axes + 1, dtype),
+        new_k_best(depth, dtype),
+        np.empty(MOST_LISTED, dtype=np.uint32),
+        new_lanes(BATCH, dtype),
+        admitted,
+        new_lanes(room, dtype),
+        np.empty(height, dtype=np.uint32),
+        new_lanes(height, dtype),
+        new_verlet_list(dtype),
+    )
+    candidates = sites, admissions, new_lanes(room), new_lanes(room)
+    k_best = new_k_best(depth, np.float64)
+    return Search(by_rows, tie, radius, new_lanes(axes), k_best, *candidates, rough)
+
+
+@inlined
+def ranks_taken(tree: Tree, search: Search, site: int) -> int:
+    """How many of the k best a site may be."""
+    return tree.rows[site] if search.by_rows else 1
