@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from geoknn.areal.areas import PolygonAreas
-from geoknn.areal.figures import Counts
+from geoknn.areal.counts import Counts
 from geoknn.areal.holdout import AggregationHoldout
 from geoknn.areal.model import AreaModel
 from geoknn.areal.smoothing import Names, read_figures
@@ -161,7 +161,7 @@ def _gap_over(model: AreaModel, at: Places | None) -> float:
     shapes = geometries_of(at)
     if at is None or (shapes is not None and is_polygon(shapes).any()):
         return np.nan
-    points = model._positions(at)
+    points = model._reader.positions(at)
     addresses = model._figures.addresses
     area, _, estimate, *_ = model._figures.at_points(points, at)
     weights = addresses.weights_at(points, at) if addresses else np.ones(points.size)

@@ -54,6 +54,9 @@ class AreaSmoother(AreaModel, RegressorMixin, BaseEstimator):
         The attributes that told something.
     uses_density_ : list of bool
         For each figure, whether the support's density told something.
+    weight_column_ : str or None
+        The `support_weight`, if it was a name. A place that has this column gets its share of a
+        count by it.
     published_ : DataFrame
         Each area's figures, as they were given.
     choropleth_ : ndarray of shape (areas, values)

@@ -17,7 +17,7 @@ from geoknn.areal.bounds import (
     refuse_if_past_ceiling,
 )
 from geoknn.areal.centroids import CentroidSurface
-from geoknn.areal.figures import Counts, Figures
+from geoknn.areal.figures import Figures
 from geoknn.areal.mesh import Mesh
 from geoknn.areal.pycnophylactic import PycnophylacticSurface
 from geoknn.columns import has_column
@@ -38,9 +38,8 @@ class SurfaceFitter:
         self._names = names
         self._attributes = attributes
         self._bounds = bounds
-        self._are_counts = isinstance(figures, Counts)
         self._are_shares = [
-            not self._are_counts and is_share(name, y, figures.multiplier, bool(attributes))
+            not figures.are_counts and is_share(name, y, figures.multiplier, bool(attributes))
             for name, y in zip(names, figures.targets.T, strict=True)
         ]
 
@@ -87,14 +86,14 @@ class SurfaceFitter:
         figures = self._figures
         columns = zip(figures.targets.T, figures.standard_errors.T, self._are_shares, strict=True)
         return [
-            (y, errors, partial(bounds_for, y, self._bounds, self._are_counts, is_capped))
+            (y, errors, partial(bounds_for, y, self._bounds, figures.are_counts, is_capped))
             for y, errors, is_capped in columns
         ]
 
     def _review(self) -> None:
         """Say what each surface draws on, and refuse one that may have passed a ceiling."""
         figures = self._figures
-        may_be_shares = not self._are_counts and figures.multiplier is None
+        may_be_shares = not figures.are_counts and figures.multiplier is None
         for column, (name, surface) in enumerate(zip(self._names, figures.surfaces, strict=True)):
             unused = [each for each in self._attributes if each not in surface.attributes]
             notify(_UNUSED, len(unused), name, sample_of(unused))

@@ -10,7 +10,7 @@ import shapely
 
 from geoknn.areal.areas import PointAreas, PolygonAreas
 from geoknn.areal.centroids import CentroidSurface
-from geoknn.areal.figures import Counts, Figures
+from geoknn.areal.figures import Figures
 from geoknn.areal.model import AreaModel
 from geoknn.areal.support import Support
 from geoknn.arrays import Floats, Integers, ratio, sums_by
@@ -32,7 +32,7 @@ class AggregationHoldout:
 
     def __init__(self, model: AreaModel, angle: float) -> None:
         self._figures = figures = model._figures
-        self._is_count = isinstance(figures, Counts)
+        self._is_count = figures.are_counts
         published = model.published_.iloc[:, 0]
         observed = np.flatnonzero(np.isfinite(figures.targets[:, 0]))
         if len(observed) < 2 * _FEWEST_GROUPS:

@@ -1,7 +1,7 @@
 """The one area model: `smooth`, `AreaSmoother`, the command, the check and the map all use it."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -12,22 +12,15 @@ import pandas as pd
 import shapely
 
 from geoknn.areal.addresses import Addresses
-from geoknn.areal.areas import Areas, PointAreas, PolygonAreas, areas_from
-from geoknn.areal.bounds import (
-    BoundsOption,
-    check_bounds,
-)
+from geoknn.areal.areas import PointAreas, PolygonAreas, areas_from
+from geoknn.areal.averages import Averages
+from geoknn.areal.bounds import BoundsOption, check_bounds
 from geoknn.areal.centroids import CentroidSurface
-from geoknn.areal.figures import (
-    OUTSIDE,
-    STATUSES,
-    Averages,
-    Counts,
-    Prediction,
-    refuse_excess,
-)
+from geoknn.areal.counts import Counts
 from geoknn.areal.fitting import SurfaceFitter
+from geoknn.areal.inputs import PlaceReader, as_area_columns, prefixed_if_taken
 from geoknn.areal.margins import standard_errors
+from geoknn.areal.prediction import NO_PLACE, OUTSIDE, STATUSES, TOO_FAR, Prediction
 from geoknn.areal.pycnophylactic import PycnophylacticSurface
 from geoknn.areal.uncertainty import Uncertainty
 from geoknn.arrays import Floats, Integers
@@ -42,19 +35,10 @@ from geoknn.base import (
 )
 from geoknn.columns import as_list, has_column
 from geoknn.errors import GeoKNNError, Option, notify, sample_of, withheld_notices
-from geoknn.geometry.crs import WGS84, suggesting_crs
-from geoknn.geometry.places import (
-    Coordinates,
-    Places,
-    coordinates_in,
-    crs_of,
-    geometries_of,
-    lonlat,
-)
+from geoknn.geometry.crs import WGS84
+from geoknn.geometry.places import Coordinates, Places, crs_of, geometries_of
 from geoknn.geometry.polygons import is_polygon, repaired
-from geoknn.geometry.strays import FailedGeocodes
 from geoknn.io.frames import taking_frames
-from geoknn.io.rasters import PEOPLE, is_raster, peopled_cells
 from geoknn.neighbors.positions import Positions
 from geoknn.saving.records import Record, record_of, restore
 from geoknn.validation import (
@@ -170,7 +154,7 @@ class AreaModel(SpatialModel):
         values = {str(name): as_figures(column, len(areas), name) for name, column in columns}
         if not values:
             raise GeoKNNError("y has no columns. Give at least one figure for each area.")
-        self._area_columns = _copied_to_places(area_columns, len(areas))
+        self._area_columns = as_area_columns(area_columns, len(areas))
         population = None
         if sample_weight is not None:
             population = as_weights(sample_weight, len(areas), relative=multiplier is None)
@@ -183,11 +167,16 @@ class AreaModel(SpatialModel):
         # to estimate must, so that a misspelt name is never passed over.
         self._auto_as_fallback = True
         self._crs_of_areas = crs_of(areas)
-        self._areas = self._read_areas(areas)
+        self._areas = self._reader.areas(areas, self.max_distance)
         is_areal = isinstance(self._areas, PolygonAreas) and self.method != "centroids"
         self.method_ = "areal" if is_areal else "centroids"
         self._check_inputs(population, support, support_weight)
-        addresses = None if support is None else self._read_support(areas, support, support_weight)
+        attributes = as_list(self.attributes)
+        addresses = None
+        if support is not None:
+            # The centroid method takes an attribute from the areas themselves if they have it.
+            wanted = [name for name in attributes if is_areal or not has_column(areas, name)]
+            addresses = self._reader.support(support, support_weight, wanted, self._areas)
         named = as_list(self.coordinates)
         self._auto_as_fallback = any(has_column(t, n) for t in (areas, support) for n in named)
 
@@ -195,15 +184,14 @@ class AreaModel(SpatialModel):
         self._figures = kind(
             self._areas, addresses, values, population, self.fill, self.shrink, errors, multiplier
         )
-        fitter = SurfaceFitter(self._figures, list(values), as_list(self.attributes), self.bounds)
+        fitter = SurfaceFitter(self._figures, list(values), attributes, self.bounds)
         if is_areal:
             fitter.fit_areal(self.n_neighbors, self.density)
         else:
             fitter.fit_centroids(self.n_neighbors, areas)
         self.published_ = pd.DataFrame(values)
-        self._finish(
-            fitter.limits(), None if isinstance(self.neighborhood, str) else self.neighborhood
-        )
+        radius = None if isinstance(self.neighborhood, str) else self.neighborhood
+        self._finish(fitter.limits(), radius)
         return self
 
     @entry_point
@@ -262,8 +250,7 @@ class AreaModel(SpatialModel):
         prediction = self._predict(X, with_deviation=level is not None)
         ends = {}
         if level is not None:
-            found = self._uncertainty.interval(prediction, level)
-            ends = dict(zip(("low", "high"), found, strict=True))
+            ends["low"], ends["high"] = self._uncertainty.interval(prediction, level)
         statuses = pd.Series(STATUSES).array
         columns = {}
         for i, band in enumerate(self.bands_):
@@ -390,7 +377,7 @@ class AreaModel(SpatialModel):
         if not np.array_equal(self.published_, as_numbers(pd.DataFrame(y), "y"), equal_nan=True):
             return False
         with withheld_notices():
-            given = self._read_areas(areas).footprint()
+            given = self._reader.areas(areas, self.max_distance).footprint()
         fitted = self.footprint()
         same_centres = np.array_equal(fitted[:2], given[:2], equal_nan=True)
         return same_centres and bool(np.all(fitted.polygons == given.polygons))
@@ -416,6 +403,34 @@ class AreaModel(SpatialModel):
         columns = self._area_columns.reset_index(drop=True).reindex(range(len(lon)))
         return gpd.GeoDataFrame(columns, geometry=shapes, crs=WGS84)
 
+    def named_beside(self, columns: Iterable[Any]) -> Self:
+        """Give a copy whose results can be joined to a table, as those of `smooth` are.
+
+        Parameters
+        ----------
+        columns : iterable
+            The table's columns. Any of the `area_columns` that is among them gets the prefix
+            ``area_``.
+
+        Returns
+        -------
+        AreaSmoother
+            It shares this fit, and names its results as if y had been a DataFrame.
+
+        Examples
+        --------
+        >>> from geoknn import AreaSmoother, datasets
+        >>> paris = datasets.load_paris()
+        >>> model = AreaSmoother().fit(paris, paris.population_change, area_columns=paris[["name"]])
+        >>> model.named_beside(["name"]).predict_frame([[2.35, 48.86]]).columns[-2:].tolist()
+        ['population_change_status', 'area_name']
+        """
+        self._check_fitted()
+        renamed = copy(self)
+        area_columns = prefixed_if_taken(self._area_columns, columns)
+        vars(renamed).update(_is_table=True, _area_columns=area_columns)
+        return renamed
+
     @property
     def needs_attributes(self) -> bool:
         """False, since a place that lacks them takes them from the support or its area."""
@@ -433,6 +448,7 @@ class AreaModel(SpatialModel):
         self.attributes_ = list(figures.attributes)
         self.attribute_types_ = figures.attributes
         self.uses_density_ = [surface.uses_density for surface in figures.surfaces]
+        self.weight_column_ = figures.addresses.weight_column if figures.addresses else None
         self.bands_ = [Band(name, figures.unit) for name in self.published_]
 
     def _record(self) -> Record:
@@ -444,7 +460,7 @@ class AreaModel(SpatialModel):
         return record_of(self, _STORED) | {
             "areas": self._areas.record(),
             "support": figures.addresses and figures.addresses.record_with(needed),
-            "figures": figures.record() | {"are_counts": isinstance(figures, Counts)},
+            "figures": figures.record() | {"are_counts": figures.are_counts},
             "limits": self._uncertainty.limits,
             "nodes": nodes,
             "surfaces": figures.surfaces,
@@ -472,81 +488,49 @@ class AreaModel(SpatialModel):
 
     def _predict(self, places: Places, with_deviation: bool = False) -> Prediction:
         self._check_fitted()
-        figures = self._figures
         if lacking := [name for name in self.attributes_ if not has_column(places, name)]:
             source = "the support" if self.method_ == "areal" else "their areas"
             message = "Places that lack {}, and take that from {}: {count}."
             notify(message, len(places), sample_of(lacking), source)
         shapes = geometries_of(places, self.crs)
-        if shapes is None or not (polygon := is_polygon(shapes)).any():
+        if shapes is None or not is_polygon(shapes).any():
             prediction = self._at_points(places, with_deviation)
         else:
-            deviations = self._uncertainty.over_zones if with_deviation else None
-            prediction = figures.over_zones(repaired(shapes), deviations)
-            if with_deviation:  # a zone that meets no area is read as a point
-                unmet = prediction.status == OUTSIDE
-                prediction.deviation[unmet] = self._uncertainty.at_points(prediction)[unmet]
-            others = ~polygon & ~(shapes.isna() | shapes.is_empty).to_numpy()
-            if others.any():
-                points = self._at_points(places[others], with_deviation)
-                for whole, part in zip(prediction, points, strict=True):
-                    whole[others] = part
-        counts = Counter(dict(zip(STATUSES, np.bincount(prediction.status[:, 0]), strict=False)))
-        notify("{count} place(s) have no coordinates, and so no estimate.", counts["no_place"])
+            prediction = self._over_zones(places, shapes, with_deviation)
+        counts = np.bincount(prediction.status[:, 0], minlength=len(STATUSES))
+        notify("{count} place(s) have no coordinates, and so no estimate.", counts[NO_PLACE])
         message = "{count} place(s) are over {:,.0f} m from every area, with no estimate. Raise {}."
-        notify(message, counts["too_far"], self.max_distance_, Option("max_distance"))
+        notify(message, counts[TOO_FAR], self.max_distance_, Option("max_distance"))
         if self.kind == "count":
-            notify("{count} place(s) lie in no area, and so have no share.", counts["outside"])
+            notify("{count} place(s) lie in no area, and so have no share.", counts[OUTSIDE])
+        return prediction
+
+    def _over_zones(
+        self, places: Places, shapes: gpd.GeoSeries, with_deviation: bool
+    ) -> Prediction:
+        """For places whose `shapes` are polygons, perhaps with some points among them."""
+        deviations = self._uncertainty.over_zones if with_deviation else None
+        prediction = self._figures.over_zones(repaired(shapes), deviations)
+        if with_deviation:  # a zone that meets no area is read as a point
+            unmet = prediction.status == OUTSIDE
+            prediction.deviation[unmet] = self._uncertainty.at_points(prediction)[unmet]
+        are_points = ~is_polygon(shapes) & ~(shapes.isna() | shapes.is_empty).to_numpy()
+        if are_points.any():
+            at_points = self._at_points(places[are_points], with_deviation)
+            for whole, part in zip(prediction, at_points, strict=True):
+                whole[are_points] = part
         return prediction
 
     def _at_points(self, places: Places, with_deviation: bool) -> Prediction:
-        found = self._figures.at_points(self._positions(places), places)
+        found = self._figures.at_points(self._reader.positions(places), places)
         if not with_deviation:
             return found
         deviation = self._uncertainty.at_points(found)
         return found._replace(deviation=deviation, ceiling=np.full(deviation.shape, np.inf))
 
-    def _positions(self, places: Places) -> Positions:
-        named = self.coordinates
-        if self._auto_as_fallback:
-            named = coordinates_in(places, named)
-        with suggesting_crs(lambda: [self._crs_of_areas]):
-            return Positions(*lonlat(places, named, self.crs))
-
-    def _read_areas(self, areas: Places) -> Areas:
-        limit = self.max_distance
-        reach = None if limit == "auto" else check_limit("max_distance", limit)
-        shapes = geometries_of(areas, self.crs)
-        if shapes is None or not is_polygon(shapes).any():
-            points = self._positions(areas)
-            failures = FailedGeocodes(points.lon, points.lat, crs_of(areas, self.crs))
-            return PointAreas(*failures.removed(points.lon, points.lat), reach)
-        return PolygonAreas.of(shapes, reach)
-
-    def _read_support(self, areas: Places, support: Any, weight: Any) -> Addresses:
-        names = as_list(self.attributes)
-        names = [n for n in names if self.method_ == "areal" or not has_column(areas, n)]
-        if is_file := isinstance(support, str | Path):
-            if not is_raster(support):
-                message = "As a path, {} must be a raster. Read other files with geoknn.read."
-                raise GeoKNNError(message, Option("support"))
-            if weight is not None or names:
-                message = "A raster holds only its people, so leave out {}."
-                raise GeoKNNError(message, Option("attributes" if names else "support_weight"))
-            support = peopled_cells(support, self._areas.reach(), self.crs)
-            weight = PEOPLE
-        shapes, polygons = geometries_of(support, self.crs), None
-        if shapes is None or not is_polygon(shapes).any():
-            at = self._positions(support)
-        else:
-            at = Positions(*lonlat(shapes.mask(is_polygon(shapes))))
-            polygons = repaired(shapes)
-        addresses = Addresses(self._areas, support, at, polygons, weight, names)
-        addresses.are_cells = is_file
-        if not is_file:
-            message = "{count} place(s) of {} lie in no area, and were left out."
-            notify(message, addresses.outside, Option("support"))
-        return addresses
+    @property
+    def _reader(self) -> PlaceReader:
+        return PlaceReader(self.coordinates, self.crs, self._crs_of_areas, self._auto_as_fallback)
 
     def _check_inputs(self, population: Floats | None, support: Any, support_weight: Any) -> None:
         on_points = isinstance(self._areas, PointAreas)
@@ -566,34 +550,3 @@ class AreaModel(SpatialModel):
             raise GeoKNNError(message, option, sample_of(names))
         if on_points and self.kind == "count":
             raise GeoKNNError("Points have no surface to share a count over. Pass {}.", option)
-
-
-class RunningShares:
-    """`predict_frame` for the batches of one job, whose shares must not multiply a count."""
-
-    def __init__(self, model: AreaModel, interval: float | None) -> None:
-        self._interval = interval
-        self._model = model
-        self._shared = 0.0
-
-    def __call__(self, batch: pd.DataFrame) -> pd.DataFrame:
-        results = self._model.predict_frame(batch, self._interval)
-        shapes = geometries_of(batch)
-        if shapes is None or not is_polygon(shapes).any():  # zones may overlap as they please
-            _, estimates, statuses = (results.iloc[:, i] for i in range(3))
-            self._shared += estimates[statuses == "inside"].sum()
-            refuse_excess(self._shared, self._model.published_.iloc[:, 0].sum())
-        return results
-
-
-def _copied_to_places(table: pd.DataFrame | None, rows: int) -> pd.DataFrame:
-    """`area_columns`, checked."""
-    if table is None:
-        return pd.DataFrame()
-    if not isinstance(table, pd.DataFrame) or len(table) != rows:
-        message = "{} must be a DataFrame with a row for each of the {:,} areas."
-        raise GeoKNNError(message, Option("area_columns"), rows)
-    # Types that can be missing, or a place in no area would turn codes into fractions.
-    types = {"i": "Int64", "u": "UInt64", "b": "boolean"}
-    nullable = {name: types.get(dtype.kind, dtype) for name, dtype in table.dtypes.items()}
-    return table.astype(nullable)

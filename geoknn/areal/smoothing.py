@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from geoknn.areal.addresses import MISPLACED
+from geoknn.areal.counts import refuse_excess
+from geoknn.areal.inputs import prefixed_if_taken
 from geoknn.areal.margins import without_codes
 from geoknn.areal.model import AreaModel
 from geoknn.arrays import ratio
-from geoknn.columns import as_list, find_column, folded, has_column
+from geoknn.columns import as_list, find_column, has_column
 from geoknn.errors import Column, GeoKNNError, Option, notices_once, sample_of
 from geoknn.geometry.crs import as_crs
 from geoknn.geometry.parts import with_parts_merged
-from geoknn.geometry.places import Places
+from geoknn.geometry.places import Places, geometries_of
+from geoknn.geometry.polygons import is_polygon
 from geoknn.io.frames import taking_frames
 from geoknn.validation import (
     as_figures,
@@ -149,11 +152,9 @@ def smooth(
 def one_row_each(areas: pd.DataFrame, figures: Iterable[Any]) -> pd.DataFrame:
     """The areas, with those that lie on several rows merged, so that no count is doubled."""
     known = [name for name in figures if isinstance(name, Hashable) and has_column(areas, name)]
-    return (
-        with_parts_merged(areas, [find_column(areas.columns, name) for name in known])
-        if known
-        else areas
-    )
+    if not known:
+        return areas
+    return with_parts_merged(areas, [find_column(areas.columns, name) for name in known])
 
 
 def read_figures(
@@ -203,9 +204,8 @@ def read_figures(
 
 def copied_columns(areas: pd.DataFrame, names: Names | None, taken: Iterable[Any]) -> pd.DataFrame:
     """Columns of the areas to copy to places. A name that is `taken` gets the prefix ``area_``."""
-    taken = set(map(folded, taken))
     copied = pd.DataFrame(areas[[find_column(areas.columns, name) for name in as_list(names)]])
-    return copied.rename(columns=lambda name: f"area_{name}" if folded(name) in taken else name)
+    return prefixed_if_taken(copied, taken)
 
 
 def refuse_if_none_estimated(model: AreaModel, results: pd.DataFrame) -> None:
@@ -213,6 +213,25 @@ def refuse_if_none_estimated(model: AreaModel, results: pd.DataFrame) -> None:
     estimates = results.filter(regex="(^|_)estimate$")
     if len(results) and estimates.isna().all(axis=None):
         raise GeoKNNError(f"None of the {len(results):,} place(s) could be estimated. {MISPLACED}")
+
+
+class RunningShares:
+    """`predict_frame` for the batches of one job, whose shares must not multiply a count."""
+
+    def __init__(self, model: AreaModel, interval: float | None) -> None:
+        self._interval = interval
+        self._model = model
+        self._shared = 0.0
+
+    def __call__(self, batch: pd.DataFrame) -> pd.DataFrame:
+        results = self._model.predict_frame(batch, self._interval)
+        shapes = geometries_of(batch)
+        if shapes is None or not is_polygon(shapes).any():  # zones may overlap as they please
+            estimates = results.iloc[:, 1]  # of the first figure, whose name they may bear
+            statuses = results.iloc[:, 2]
+            self._shared += estimates[statuses == "inside"].sum()
+            refuse_excess(self._shared, self._model.published_.iloc[:, 0].sum())
+        return results
 
 
 def _as_table(at: Places, in_degrees: bool) -> pd.DataFrame:

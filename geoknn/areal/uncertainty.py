@@ -13,7 +13,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from geoknn.areal.areas import PolygonAreas
-from geoknn.areal.figures import OUTSIDE, Counts, Figures, Prediction
+from geoknn.areal.figures import Figures
+from geoknn.areal.prediction import OUTSIDE, Prediction
 from geoknn.areal.zones import People
 from geoknn.arrays import Floats, Integers, ratio, sums_by
 from geoknn.errors import GeoKNNError, Option
@@ -108,11 +109,10 @@ class Uncertainty:
         area, estimate = found.area, found.estimate
         is_outside = found.status == OUTSIDE
         shares = np.where(area < 0, np.median(self._point_shares), self._point_shares[area])
-        if not isinstance(figures, Counts):
+        if not figures.are_counts:
             return np.sqrt(self._variances(area, shares, estimate, is_outside))
-        density = np.where(figures.observed, figures.targets, np.nanmean(figures.targets, axis=0))[
-            area
-        ]
+        mean_density = np.nanmean(figures.targets, axis=0)
+        density = np.where(figures.observed, figures.targets, mean_density)[area]
         relative = ratio(np.sqrt(self._variances(area, shares, density, is_outside)), density)
         return estimate * np.nan_to_num(relative)
 
@@ -130,18 +130,16 @@ class Uncertainty:
             np.column_stack([sums_by(zone, column, zones) for column in each.T])
             for each in (weights**2 * np.nan_to_num(variances), weights)
         )
-        is_sum = isinstance(self._figures, Counts)
-        return np.sqrt(squares) if is_sum else ratio(np.sqrt(squares), totals)
+        return np.sqrt(squares) if self._figures.are_counts else ratio(np.sqrt(squares), totals)
 
     def interval(self, found: Prediction, level: float) -> tuple[Floats, Floats]:
         """The low and high ends, each (n, V)."""
         estimates, deviations = found.estimate, found.deviation
         low, high = np.empty((2, *estimates.shape))
-        is_count = isinstance(self._figures, Counts)
         for i in range(estimates.shape[1]):
             estimate, deviation = estimates[:, i], deviations[:, i]
             arms = ndtri((1 + level) / 2) * np.array([-deviation, deviation])
-            limits = (0, np.inf) if is_count else self.limits[i]
+            limits = (0, np.inf) if self._figures.are_counts else self.limits[i]
             low[:, i], high[:, i] = (estimate + arms).clip(*limits)
         return np.minimum(low, estimates), np.maximum(np.minimum(high, found.ceiling), estimates)
 
@@ -174,9 +172,8 @@ class Uncertainty:
             spare = np.where(shares > _WHOLE, 0, 1 / shares.clip(_SMALLEST_SHARE) - 1)[:, None]
             per_unit = figures.events_per_unit
             per_unit = np.where(area < 0, np.median(per_unit), per_unit[area])
-            is_binomial = np.nanmax(figures.targets, axis=0) <= (
-                everyone := figures.multiplier or 1
-            )
+            everyone = figures.multiplier or 1
+            is_binomial = np.nanmax(figures.targets, axis=0) <= everyone
             spread = means * np.where(is_binomial, 1 - means / everyone, 1)
             chance = ratio(spread.clip(0) * spare, per_unit[:, None])
             variances = np.maximum(variances, np.nan_to_num(chance) * figures.are_events)

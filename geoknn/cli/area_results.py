@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from geoknn.areal.model import AreaModel, RunningShares
+from geoknn.areal.model import AreaModel
+from geoknn.areal.smoothing import RunningShares
 from geoknn.cli.files import Files
 from geoknn.cli.report import say, say_written
 from geoknn.columns import find_column
