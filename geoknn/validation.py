@@ -90,8 +90,9 @@ def check_count(option: str, k: Any, rows: float = np.inf, most: int = MOST_NEIG
     if int(k) > most:
         raise GeoKNNError("{} is {:,}, past the limit of {:,}. Lower it.", name, k, most)
     if int(k) > rows:
-        # scikit-learn's checks look for its own word, n_samples.
-        raise GeoKNNError("{} is {:,}, more than the usable rows (n_samples={}).", name, k, rows)
+        # For a single row, scikit-learn's checks look for the words "one sample".
+        usable = "one sample" if rows == 1 else f"{rows:,} rows"
+        raise GeoKNNError("{} is {:,}, more than the {} that can be used.", name, k, usable)
     return int(k)
 
 

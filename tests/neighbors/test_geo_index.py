@@ -96,7 +96,7 @@ def test_rows_with_no_place_keep_their_numbers():
     [
         ([[652000, 6862000]], 1, "CRS"),
         ([[37.8, 122]], 1, "swapped"),
-        ([[0, 0]], 2, "k is 2.*n_samples=1"),
+        ([[0, 0]], 2, "k is 2, more than the one sample"),
         ([[0, 0]], 1.5, "whole number"),
         ([[0, 0]], 10**6, "limit"),
     ],
