@@ -31,16 +31,14 @@ def run(args: Namespace, report: Report) -> None:
     """Load a model, and write what was asked for."""
     record = read_record(args.file)
     with refusing_damage(args.file):
-        _check_kind(args, record["kind"])
-        options = record["options"]
-        # A model from Python has its reading among its options.
-        own = {"coordinates": options["coordinates"], "crs": options["crs"]}
-        own = {name: value for name, value in own.items() if value not in (None, "auto")}
-        command = record.get("command", {"reading": [own]})
-        # Files are read into WGS84 before the model sees their places.
-        options["coordinates"] = None if options["coordinates"] is None else "auto"
-        options |= {"crs": None, "n_jobs": -1} | given(args, "n_jobs")
-    (_for_areas if record["kind"] == "areas" else _for_points)(args, report, record, command)
+        kind = record["kind"]
+        _check_kind(args, kind)
+        command = record.get("command") or _as_command(record["options"])
+        model = _model_for_files(record, given(args, "n_jobs"))
+    if kind == "areas":
+        _for_areas(args, report, model, command)
+    else:
+        _for_points(args, report, model, command)
 
 
 def _check_kind(args: Namespace, kind: str) -> None:
@@ -51,46 +49,61 @@ def _check_kind(args: Namespace, kind: str) -> None:
         raise GeoKNNError(f"{flag(unfit[0])} does not apply to a model of {about}.")
 
 
-def _for_areas(args: Namespace, report: Report, record: Record, command: Record) -> None:
-    from geoknn.areal.model import AreaModel
-    from geoknn.areal.smoothing import copied_columns
+def _as_command(options: Record) -> Record:
+    """What a command would have saved with a model from Python, whose options say how to read."""
+    names = [name for name in ("coordinates", "crs") if options[name] not in (None, "auto")]
+    return {"reading": [{name: options[name] for name in names}]}
+
+
+def _model_for_files(record: Record, threads: dict[str, int]) -> Any:
+    """The model, set to take places in WGS84, which is what files are read into."""
+    coordinates = None if record["options"]["coordinates"] is None else "auto"
+    record["options"] |= {"coordinates": coordinates, "crs": None, "n_jobs": -1} | threads
+    if record["kind"] != "areas":
+        return model_from(record)
+    from geoknn.areal.model import AreaModel  # unlike AreaSmoother, it needs no scikit-learn
+
+    return model_from(record, AreaModel)
+
+
+def _for_areas(args: Namespace, report: Report, model: Any, command: Record) -> None:
     from geoknn.cli.area_results import AreaResults, check_area_flags
 
     check_area_flags(args)
     files = Files(args, report, command["reading"])
-    copied, taken = record["area_columns"], files.sample(files.at).columns if files.at else ()
-    copied = copied_columns(copied, list(copied.columns), taken)
-    model = _loaded(args, record | {"names_its_figures": True, "area_columns": copied}, AreaModel)
+    model = model.named_beside(files.columns_of_places())
     types = model.attribute_types_
-    if model.kind == "count" and record["support"] and record["support"]["weight_column"]:
-        types = types | {record["support"]["weight_column"]: "float64"}
+    if model.kind == "count" and model.weight_column_:
+        types = types | {model.weight_column_: "float64"}
     areas = model.fitted_areas()
     if command.get("are_published", True):  # which a map tells by their being the areas' own
         areas = areas.assign(**model.published_)
     with report.step():
         results = AreaResults(files, areas, model.published_, types)
-    results.write(model, command.get("are_ratios", False))
+    with files.writing():
+        results.write(model, command.get("are_ratios", False))
 
 
-def _for_points(args: Namespace, report: Report, record: Record, command: Record) -> None:
+def _for_points(args: Namespace, report: Report, model: Any, command: Record) -> None:
+    from sklearn.base import is_classifier
+
     from geoknn.cli.point_results import Columns, PointResults
 
     if not args.at and (unplaced := used(args, "output", "explain")):
         raise GeoKNNError(f"{flag(unplaced[0])} needs --at, the places to estimate.")
     files = Files(args, report, command["reading"])
-    model = _loaded(args, record)
-    if model.attributes_ and not record["columns"]["are_named"]:
+    if model.attributes_ and not model.has_column_names_:
         raise GeoKNNError("The model's attributes have no names. Fit it to a DataFrame.")
-    are_labels = record["kind"] != "regression"
-    target = record["columns"]["target"] or ("label" if are_labels else "value")
-    is_text = are_labels and model.classes_.dtype.kind != "b"
-    described = model.attribute_types_, model.coordinates is not None, are_labels, is_text
-    columns = Columns(target, record["columns"]["id"], *described)
+    are_labels = is_classifier(model)
+    columns = Columns(
+        target=model.target_name_ or ("label" if are_labels else "value"),
+        id=model.id_name_,
+        types=model.attribute_types_,
+        has_places=model.coordinates is not None,
+        are_labels=are_labels,
+        is_target_text=are_labels and model.classes_.dtype.kind != "b",
+    )
     with report.step():
         results = PointResults(files, files.at, columns, cache(model.fitted_data))
-    results.write(model)
-
-
-def _loaded(args: Namespace, record: Record, cls: Any = None) -> Any:
-    with refusing_damage(args.file):
-        return model_from(record, cls)
+    with files.writing():
+        results.write(model)

@@ -10,7 +10,7 @@ import pandas as pd
 from geoknn.areal.model import AreaModel
 from geoknn.areal.smoothing import RunningShares
 from geoknn.cli.files import Files
-from geoknn.cli.report import say, say_written
+from geoknn.cli.report import say, wrote
 from geoknn.columns import find_column
 from geoknn.errors import GeoKNNError
 from geoknn.export.streaming import ColumnJob
@@ -67,7 +67,7 @@ class AreaResults:
         if (cells := self._cells) is not None:
             with files.report.step():
                 write(cells.join(model.predict_frame(cells, args.interval)), args.output)
-            say_written(args.output, f"{len(cells):,} cells")
+            files.announce(wrote(args.output, f"{len(cells):,} cells"))
         if args.map:
             from geoknn.maps.compare import area_map
 

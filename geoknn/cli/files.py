@@ -1,7 +1,8 @@
 """The files that a command names: checked first, read once, and written at the end."""
 
 from argparse import Namespace
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import cached_property
 from itertools import cycle
@@ -13,13 +14,13 @@ from geoknn.base import SpatialModel
 from geoknn.cli.flags import check_flags, flag, used
 from geoknn.cli.inputs import input_paths, reading_options
 from geoknn.cli.parser import given
-from geoknn.cli.report import Report, say, say_written
+from geoknn.cli.report import Report, say, wrote
 from geoknn.errors import GeoKNNError
 from geoknn.export import cluster, folders
 from geoknn.export.streaming import ColumnJob, check_job, extend
 from geoknn.geometry.polygons import polygons_of
 from geoknn.io.alike import Reading, read_alike, reading_of
-from geoknn.io.outputs import FOLDER, check_outputs
+from geoknn.io.outputs import FOLDER, check_outputs, replacing_together
 from geoknn.io.paths import (
     STANDARD_STREAM,
     TABLE_EXTENSIONS,
@@ -49,6 +50,7 @@ class Files:
         self.args = args
         self.report = report
         self._sources: dict[tuple[Any, ...], Source] = {}
+        self._news: list[str] = []
         self.at_is_folder = bool(args.at) and is_folder(args.at)
         check_flags(args)
         check_outputs(self._outputs(), [path for path, _ in input_paths(args)])
@@ -110,6 +112,22 @@ class Files:
         folder = resolved(at.path)
         return replace(at, path=folder / parquet_files(at.path)[0], folder=folder)
 
+    def columns_of_places(self) -> Sequence[str]:
+        """The columns of --at, if it was given."""
+        return self.sample(self.at).columns if self.at else ()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Put all the files that the block writes in place at its end, or none of them."""
+        with replacing_together():
+            yield
+        for line in self._news:
+            say(line)
+
+    def announce(self, line: str) -> None:
+        """Say something of an output, once `writing` has put it in place."""
+        self._news.append(line)
+
     def write_results(self, source: Source, job: ColumnJob) -> None:
         """Stream the places to the output, with the new columns."""
         target = self.args.output
@@ -118,7 +136,7 @@ class Files:
                 rows = folders.extend_folder(source, target, job, self.args.scheduler, progress)
             else:
                 rows, _ = extend(source, target, job, progress)
-        say_written(target, f"{rows:,} rows")
+        self.announce(wrote(target, f"{rows:,} rows"))
 
     def write_raster(self, model: SpatialModel) -> None:
         """Write the model's surface, if that was asked for."""
@@ -128,7 +146,7 @@ class Files:
             size, crs = self.args.cell_size, self.args.raster_crs
             with self.report.step():
                 write_raster(model, path, within=self.within, cell_size=size, crs=crs)
-            say_written(path)
+            self.announce(wrote(path))
 
     def write_model(self, model: SpatialModel, holds: str, **command: Any) -> None:
         """Save the model, if that was asked for, with how its files of places were read."""
@@ -145,7 +163,8 @@ class Files:
                 # So that in Python too, it takes a table like the one that it was fitted to.
                 options = {"coordinates": main.locator.columns, "crs": main.crs}
             save(model, path, options, command={"reading": readings, **command})
-        say(f"wrote the model to {path}. It holds {holds}, so share it only as you would those.")
+        caution = f"It holds {holds}, so share it only as you would those."
+        self.announce(f"wrote the model to {path}. {caution}")
 
     def write_map(self, draw: "Callable[[], Page]") -> None:
         """Draw and save the map, and say if it holds the user's places."""
@@ -153,7 +172,7 @@ class Files:
             page = draw()
             page.save(self.args.map)
         holds = f" It holds {page.addresses:,} of your places; --no-points leaves them out."
-        say(f"wrote {self.args.map}.{holds if page.addresses else ''}")
+        self.announce(f"wrote {self.args.map}.{holds if page.addresses else ''}")
 
     def _locate(self, is_main_a_table: bool) -> None:
         """Place the addresses of --at, and those of the main file if it has no places."""

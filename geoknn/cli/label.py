@@ -36,11 +36,9 @@ def run(args: Namespace, report: Report) -> None:
     models = {name: make(**shared) for name, make in _MODELS.items()}
     model = models[args.model].set_params(**keywords)
     command.fit(model)
-    command.write(model)
-    if args.check or args.plot:
-        if args.model != "knn":
-            command.fit(models["knn"])
-        command.check(models, models["knn"])
+    if (args.check or args.plot) and args.model != "knn":
+        command.fit(models["knn"])
+    command.finish(model, knn=models["knn"], compared=models)
 
 
 def _check_flags(args: Namespace, keywords: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from geoknn.base import FittedData
 from geoknn.cli.estimates import Estimates
 from geoknn.cli.files import Files
 from geoknn.cli.flags import REGION_FLAGS, flag, used
-from geoknn.cli.report import say_written
+from geoknn.cli.report import wrote
 from geoknn.columns import find_column, folded
 from geoknn.errors import GeoKNNError
 from geoknn.export.streaming import ColumnJob
@@ -72,7 +72,7 @@ class PointResults:
         if at is not None and args.explain:
             with self.report.step():
                 write_batches(self._comparables(model, at), args.explain)
-            say_written(args.explain, "the comparables")
+            self.files.announce(wrote(args.explain, "the comparables"))
         if used(args, "index"):
             with self.report.step():
                 self._write_index(model)
@@ -152,7 +152,7 @@ class PointResults:
                 from geoknn.maps.plots import plot_price_index
 
                 plot_price_index(index, str(self.columns.target), path)
-            say_written(path, "the price index")
+            self.files.announce(wrote(path, "the price index"))
 
     def _regions(self, model: Any) -> Any:
         from geoknn.export.regions import regions
@@ -162,7 +162,7 @@ class PointResults:
             drawn = regions(model, files.within, units=files.units, min_area=args.min_area)
             if args.regions:
                 write(drawn, args.regions)
-                say_written(args.regions, f"{len(drawn):,} regions")
+                files.announce(wrote(args.regions, f"{len(drawn):,} regions"))
         return drawn
 
     def _write_map(self, model: Any, regions: Any) -> None:

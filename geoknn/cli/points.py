@@ -13,7 +13,7 @@ from geoknn.cli.files import Files
 from geoknn.cli.flags import used
 from geoknn.cli.parser import given
 from geoknn.cli.point_results import Columns, PointResults
-from geoknn.cli.report import Report, say, say_written
+from geoknn.cli.report import Report, say, wrote
 from geoknn.columns import folded
 from geoknn.errors import GeoKNNError
 from geoknn.io.reading import Source
@@ -74,22 +74,28 @@ class PointsCommand:
         if self.results.leaves_out and used(self.args, "output", "explain"):
             say("each fitted row is estimated without its own value (leave-one-out).")
 
-    def write(self, model: Any) -> None:
-        """Write all that was asked for but the check."""
-        self.files.write_model(model, "your rows, in the columns that it uses")
-        self.results.write(model)
+    def finish(self, model: Any, knn: Any, compared: dict[str, Any]) -> None:
+        """Write all that was asked for of a fitted `model`, and then print any check.
 
-    def check(self, models: dict[str, Any], knn: Any) -> None:
-        """Print the cross-validated errors of the models, and a fitted k-NN's error for each k."""
-        with self.report.step():
-            by_k = knn.errors_by_k()
-        if self.args.plot:
-            from geoknn.maps.plots import plot_errors_by_k
+        A plot or a check also needs a fitted `knn`. The models `compared` need not be fitted.
+        """
+        args, files = self.args, self.files
+        with files.writing():
+            files.write_model(model, "your rows, in the columns that it uses")
+            self.results.write(model)
+            if args.check or args.plot:
+                with self.report.step():
+                    by_k = knn.errors_by_k()
+            if args.plot:
+                from geoknn.maps.plots import plot_errors_by_k
 
-            plot_errors_by_k(by_k, self.args.plot)
-            say_written(self.args.plot)
-        if not self.args.check:
-            return
+                plot_errors_by_k(by_k, args.plot)
+                files.announce(wrote(args.plot))
+        if args.check:
+            self._check(compared, knn, by_k)
+
+    def _check(self, models: dict[str, Any], knn: Any, by_k: pd.DataFrame) -> None:
+        """Print the cross-validated errors of the models, and the k-NN's error for each k."""
         from geoknn.model_selection.evaluation import evaluate
 
         with self.report.step():

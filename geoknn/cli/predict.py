@@ -13,6 +13,5 @@ def run(args: Namespace, report: Report) -> None:
     model.check_options()
     command = PointsCommand(args, report)
     command.fit(model)
-    command.write(model)
-    if args.check or args.plot:
-        command.check({"with attributes" if args.attributes else "location alone": model}, model)
+    name = "with attributes" if args.attributes else "location alone"
+    command.finish(model, knn=model, compared={name: model})

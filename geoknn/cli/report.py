@@ -59,10 +59,10 @@ def say(message: str) -> None:
     print(f"geoknn: {_printable(message)}", file=sys.stderr)
 
 
-def say_written(path: str, what: str = "") -> None:
-    """Say that an output is complete."""
+def wrote(path: str, what: str = "") -> str:
+    """The sentence that says an output is complete."""
     place = "standard output" if path == "-" else path
-    say(f"wrote {what} to {place}." if what else f"wrote {place}.")
+    return f"wrote {what} to {place}." if what else f"wrote {place}."
 
 
 class Report:

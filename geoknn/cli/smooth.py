@@ -50,7 +50,7 @@ class _SmoothCommand:
             more = self.model.kind, args.multiplier, args.margin
             self.values, self.inputs = read_figures(self.areas, *columns, *more)
             self.results = AreaResults(self.files, self.areas, self.values, types)
-            taken = self.files.sample(self.files.at).columns if self.files.at else ()
+            taken = self.files.columns_of_places()
             with self.files.main.explained():
                 self.copied = copied_columns(self.areas, args.area_columns, taken)
 
@@ -63,10 +63,11 @@ class _SmoothCommand:
         are_ratios = bool(args.per) and args.multiplier == 1
         are_published = not args.per and args.multiplier == 1
         holds = "your areas and the places of --support" if args.support else "your areas"
-        self.files.write_model(
-            self.model, holds, are_ratios=are_ratios, are_published=are_published
-        )
-        self.results.write(self.model, are_ratios)
+        with self.files.writing():
+            self.files.write_model(
+                self.model, holds, are_ratios=are_ratios, are_published=are_published
+            )
+            self.results.write(self.model, are_ratios)
 
     def check(self) -> None:
         """Print each method's error on merged areas, and the verdict."""

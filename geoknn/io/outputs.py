@@ -9,11 +9,12 @@ import sqlite3
 import stat
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from geoknn.errors import GeoKNNError
+from geoknn.errors import GeoKNNError, sample_of
 from geoknn.io.paths import STANDARD_STREAM, expanded, extension, resolved
 
 FOLDER = ("",)
@@ -45,6 +46,25 @@ class _Claim(NamedTuple):
         return bool(is_or_holds or other.members & self.folders_above)
 
 
+class _Draft(NamedTuple):
+    """A complete data set that is yet to replace the one at `path`."""
+
+    file: Path
+    path: str | Path
+    is_folder: bool
+    aside: Path  # where the earlier one goes, to be deleted
+
+
+class _Batch(NamedTuple):
+    """Drafts that are put in place together, and the hidden folders that hold them."""
+
+    folders: ExitStack
+    drafts: list[_Draft]
+
+
+_open_batch: ContextVar[_Batch | None] = ContextVar("batch", default=None)
+
+
 def check_outputs(
     outputs: Iterable[tuple[str | Path | None, Collection[str]]],
     inputs: Iterable[str | Path | None] = (),
@@ -73,6 +93,23 @@ def check_outputs(
 
 
 @contextmanager
+def replacing_together() -> Iterator[_Batch]:
+    """Put off every `replacing` in the block until its end, so that a failure changes no file."""
+    if (batch := _open_batch.get()) is not None:
+        yield batch
+        return
+    with ExitStack() as folders:
+        batch = _Batch(folders, [])
+        with _joining(batch):
+            yield batch
+        for draft in batch.drafts:  # an editor may have opened one in the meantime
+            _check_writable(draft.path, draft.is_folder)
+        for draft in batch.drafts:
+            with _writing(draft.path):
+                _swap(draft.file, draft.path, draft.aside)
+
+
+@contextmanager
 def replacing(path: str | Path, as_folder: bool = False) -> Iterator[Path]:
     """Give a draft to write, which replaces the data set at `path` if the block succeeds.
 
@@ -81,16 +118,33 @@ def replacing(path: str | Path, as_folder: bool = False) -> Iterator[Path]:
     """
     _check_writable(path, as_folder)
     beside = resolved(path).parent
-    try:
-        with TemporaryDirectory(prefix=".geoknn-", dir=beside, ignore_cleanup_errors=True) as work:
-            draft = Path(work, "draft", _named(path).name)
-            draft.parent.mkdir()
+    with replacing_together() as batch, _writing(path):
+        hidden = TemporaryDirectory(prefix=".geoknn-", dir=beside, ignore_cleanup_errors=True)
+        work = Path(batch.folders.enter_context(hidden))
+        draft = work / "draft" / _named(path).name
+        draft.parent.mkdir()
+        with _joining(None):  # the files of a folder's draft must not wait for the batch
             yield draft
-            for file in filter(Path.is_file, draft.parent.rglob("*")):
-                with file.open("r+b") as written:
-                    os.fsync(written.fileno())
-            _check_writable(path, as_folder)  # an editor may have opened it in the meantime
-            _swap(draft, path, aside=Path(work))
+        for file in filter(Path.is_file, draft.parent.rglob("*")):
+            with file.open("r+b") as written:
+                os.fsync(written.fileno())
+        batch.drafts.append(_Draft(draft, path, as_folder, work))
+
+
+@contextmanager
+def _joining(batch: _Batch | None) -> Iterator[None]:
+    token = _open_batch.set(batch)
+    try:
+        yield
+    finally:
+        _open_batch.reset(token)
+
+
+@contextmanager
+def _writing(path: str | Path) -> Iterator[None]:
+    """Name the output in any failure of the disk."""
+    try:
+        yield
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         message = f"Could not write {path}: {reason}. Any earlier file is unchanged."
@@ -161,7 +215,31 @@ def _check_writable(path: str | Path, as_folder: bool) -> None:
     if not all(os.access(part, os.W_OK) for part in (target.parent, target) if part.exists()):
         raise GeoKNNError(f"Cannot write {path}: permission denied. Choose another place.")
     if _is_open_database(target):
-        raise GeoKNNError(f"Cannot write {path}: another program has it open. Close it there.")
+        raise _held_open(path)
+    if extension(path) == ".gpkg" and (others := _other_layers(path)):
+        raise GeoKNNError(
+            f"Cannot write {path}: it holds {sample_of(others)}, which would be lost, as the "
+            "whole file is replaced. Choose another name, or delete the file first."
+        )
+
+
+def _other_layers(path: str | Path) -> list[str]:
+    """A GeoPackage's layers, tables and rasters, but for the one named after it, as ours is."""
+    file = resolved(path)
+    if not file.is_file():
+        return []
+    try:
+        with closing(sqlite3.connect(file)) as database:
+            rows = database.execute("SELECT table_name FROM gpkg_contents").fetchall()
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise _held_open(path) from error
+        return []  # it is no GeoPackage
+    return [name for (name,) in rows if name.lower() != _named(path).stem.lower()]
+
+
+def _held_open(path: str | Path) -> GeoKNNError:
+    return GeoKNNError(f"Cannot write {path}: another program has it open. Close it there.")
 
 
 def _is_open_database(file: Path) -> bool:

@@ -240,6 +240,9 @@ class PointEstimator(SpatialModel, BaseEstimator):
             self.date_ = self.attributes_[column]
             self._schema.last_sale = as_dates(ranges.high[[column]])[0]
         self.n_samples_fit_ = len(self.training_)
+        self.target_name_ = self._names["target"]
+        self.id_name_ = self._names["id"]
+        self.has_column_names_ = self._schema.was_named
         self.bands_ = self._bands()
 
     def _shapes(self) -> np.ndarray:

@@ -165,6 +165,7 @@ def test_models_from_python_are_applied(geoknn, files):
         ("apply array.geoknn --at homes.csv -o o.csv", "attributes have no names"),
         (f"{PRICES} --save sales.csv", "--save is for the model"),
         (f"{PRICES} --save nowhere/m.geoknn", "nowhere"),
+        (f"{PRICES} -k 200 -o o.csv", "-k is 200, more than the 120 rows that can be used."),
     ],
 )
 def test_refusals(geoknn, files, line, message):
@@ -210,3 +211,25 @@ def test_typed_addresses_are_located_or_else_refused(geoknn, files):
     np.testing.assert_allclose(pd.read_csv("o.csv").price_estimate, expected)
     Path("typed.csv").write_text("ref,a\nx,3 avenue basse\n")
     assert "typed.csv: None of its addresses is in --locate" in geoknn(line, status=2).err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict sales.csv --value price --save m.geoknn --max-distance 1000",
+        "label sales.csv --label side --save m.geoknn --max-distance 1000",
+        f"{AREAS} --save m.geoknn",
+        "apply m.geoknn",
+    ],
+)
+def test_a_command_that_fails_on_one_output_changes_no_file(geoknn, files, line):
+    def contents():
+        return {file: file.read_bytes() for file in Path().iterdir()}
+
+    files.homes.assign(lon=100).to_csv("far.csv", index=False)
+    geoknn(f"{AREAS} --method centroids --save m.geoknn")
+    earlier = contents()
+    said = geoknn(f"{line} --raster r.tif --cell-size 500 --at far.csv -o o.csv", status=2).err
+    assert "No row could be estimated" in said
+    assert "wrote" not in said
+    assert contents() == earlier

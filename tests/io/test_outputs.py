@@ -14,7 +14,7 @@ import pytest
 import rasterio
 
 from geoknn import AreaSmoother, GeoKNNError, datasets, write, write_raster
-from geoknn.io.outputs import FOLDER, check_outputs, replacing
+from geoknn.io.outputs import FOLDER, check_outputs, replacing, replacing_together
 
 EQUAL_EARTH = "+proj=eqearth +lon_0=5"  # TIFF has no tags for it, so it goes in a sidecar
 EDITOR = """
@@ -160,3 +160,35 @@ def test_a_world_file_that_another_raster_may_own_stays(tmp_path):
     with replacing(tmp_path / "r.tiff") as draft:
         draft.write_text("ours")
     assert (tmp_path / "r.tfw").read_text() == "theirs"
+
+
+@pytest.mark.parametrize("layers", [["roads"], ["city", "roads"]])
+def test_a_geopackage_with_other_layers_is_not_replaced(layers):
+    areas = datasets.load_paris()
+    for layer in layers:
+        areas.to_file("city.gpkg", layer=layer)
+    earlier = contents()
+    with pytest.raises(GeoKNNError, match=r"city\.gpkg: it holds 'roads', which would be lost"):
+        write(areas, "city.gpkg")
+    assert contents() == earlier
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "Île 2024.v-2.GPKG"])
+def test_a_broken_geopackage_and_then_our_own_are_replaced(name):
+    Path(name).write_text("cut short")
+    for run in (1, 2):
+        write(datasets.load_paris().assign(run=run), name)
+        assert set(gpd.read_file(name).run) == {run}
+
+
+def test_no_output_is_replaced_if_another_becomes_unwritable():
+    def write_both():
+        with replacing_together():
+            for name in ("a.csv", "b.csv"):
+                write(datasets.load_paris(), name)
+            Path("b.csv").mkdir()
+
+    Path("a.csv").write_text("earlier")
+    with pytest.raises(GeoKNNError, match=r"b\.csv: it is a folder"):
+        write_both()
+    assert contents() == {"a.csv": b"earlier"}
