@@ -1,6 +1,5 @@
 """The one conversion of what users pass in Python: Arrow frames, and columns of WKT or WKB."""
 
-import json
 from functools import partial, wraps
 from inspect import signature
 from typing import Any, cast
@@ -11,14 +10,14 @@ import pyarrow as pa
 
 from geoknn.columns import find_column, has_column
 from geoknn.errors import GeoKNNError, notify
-from geoknn.geometry.crs import WGS84, as_crs
+from geoknn.geometry.crs import as_crs
 from geoknn.geometry.places import find_coordinates, geometries_of
 from geoknn.geometry.wellknown import PROBED_ROWS, are_shapes, parse_shapes, place_column_among
-from geoknn.io import tables
+from geoknn.io import geoparquet, tables
+from geoknn.io.geoparquet import PANDAS_INDEX, ShapeColumn
 from geoknn.validation import Function
 
 _PLACES = {"X", "places", "at", "areas", "support", "register", "within", "units", "outline"}
-_EXTENSION = b"ARROW:extension:name"
 
 
 def taking_frames(function: Function) -> Function:
@@ -60,9 +59,8 @@ def is_arrow(value: object) -> bool:
 def from_arrow(value: Any) -> pd.DataFrame | pd.Series:
     """A frame or a column, with any geometry that GeoArrow or GeoParquet marks in it."""
     try:
-        cells = pa.chunked_array(
-            value if hasattr(value, "__arrow_c_stream__") else [pa.array(value)]
-        )
+        chunks = value if hasattr(value, "__arrow_c_stream__") else [pa.array(value)]
+        cells = pa.chunked_array(chunks)
     except pa.ArrowInvalid as error:
         message = "A column has a type that Arrow lacks, such as Int128 ({}). Cast it, or drop it."
         raise GeoKNNError(message, error) from error
@@ -72,17 +70,15 @@ def from_arrow(value: Any) -> pd.DataFrame | pd.Series:
         return tables.to_series(cells).rename(getattr(value, "name", None) or None)
     table = value if isinstance(value, pa.Table) else pa.Table.from_struct_array(cells)
     tables.check_names(table.column_names)
-    geo = json.loads((table.schema.metadata or {}).get(b"geo", "{}"))
+    geo = geoparquet.read_metadata(table.schema)
     columns = {
-        field.name: _column(field, table[field.name], geo.get("columns", {}).get(field.name))
+        field.name: _column(field, table[field.name], geo.shapes.get(field.name))
         for field in table.schema
-        if not field.name.startswith("__index_level_")
+        if not field.name.startswith(PANDAS_INDEX)
     }
     frame = pd.DataFrame(columns, range(len(table)), copy=False)
     shapes = [name for name, column in columns.items() if isinstance(column, gpd.GeoSeries)]
-    main = min(
-        shapes, key=lambda n: (n != geo.get("primary_column"), n != "geometry"), default=None
-    )
+    main = tables.main_among(shapes, geo.primary)
     return frame if main is None else gpd.GeoDataFrame(frame, geometry=main)
 
 
@@ -112,25 +108,17 @@ def with_shapes_read(places: Any, coordinates: Any) -> Any:
     return gpd.GeoDataFrame(frame, geometry=name)
 
 
-def _column(field: pa.Field, cells: pa.ChunkedArray, geoparquet: dict | None) -> pd.Series:
-    marks = field.metadata or {}
-    if geoparquet is not None:
-        crs = json.dumps({"crs": geoparquet.get("crs", WGS84)})
-        kind = f"geoarrow.{geoparquet['encoding'].lower()}"
-        marks = {_EXTENSION: kind.encode(), b"ARROW:extension:metadata": crs.encode()}
-    extension = getattr(field.type, "extension_name", marks.get(_EXTENSION, b"").decode())
-    if not extension.startswith("geoarrow."):
-        return tables.to_series(cells)
-    alone = pa.table([cells], schema=pa.schema([field.with_metadata(marks)]))
-    return gpd.GeoDataFrame.from_arrow(alone)[field.name]
+def _column(field: pa.Field, cells: pa.ChunkedArray, shapes: ShapeColumn | None) -> pd.Series:
+    if shapes is not None:
+        field = shapes.marked(field)
+    if geoparquet.is_geoarrow(field):
+        return geoparquet.geoarrow_shapes(field, cells)
+    return tables.to_series(cells)
 
 
 def _parsed(cells: pd.Series) -> gpd.GeoSeries:
     shapes, srid = parse_shapes(cells.to_numpy(dtype=object))
     unreadable = pd.isna(shapes) & cells.notna().to_numpy()
-    notify(
-        "{count} row(s) have no place, as {!r} could not be read there.",
-        unreadable.sum(),
-        cells.name,
-    )
+    message = "{count} row(s) have no place, as {!r} could not be read there."
+    notify(message, unreadable.sum(), cells.name)
     return gpd.GeoSeries(shapes, cells.index, srid and as_crs(srid), name=cells.name)

@@ -6,15 +6,15 @@ from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
-import geopandas as gpd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from geoknn.errors import GeoKNNError
 from geoknn.geometry.crs import WGS84
-from geoknn.io import tables
+from geoknn.io import geoparquet, tables
 from geoknn.io.dialect.cells import matching
 from geoknn.io.faults import parsing
+from geoknn.io.geoparquet import PANDAS_INDEX, ShapeColumn
 from geoknn.io.paths import parquet_files
 
 _NO_VIEWS = {"string_view": pa.string(), "binary_view": pa.binary()}  # few functions take views
@@ -60,49 +60,36 @@ def read_parquet(path: Path) -> Iterator[pa.Table]:
     # Any of these means that the metadata is not as the GeoParquet standard has it.
     with parsing(pa.ArrowException, ValueError, LookupError, TypeError, AttributeError):
         schema = pq.read_schema(path)
-        geo = json.loads((schema.metadata or {}).get(b"geo", "{}"))
-        # A program that selects or renames columns may leave the metadata as it was.
-        shapes = {n: s for n, s in geo.get("columns", {}).items() if n in schema.names}
-        forms = {name: (s["encoding"], s.get("crs", WGS84)) for name, s in shapes.items()}
-        forms = _parquet_geometry(path, schema) | forms
-        boxes = [s["covering"]["bbox"]["xmin"][0] for s in shapes.values() if "covering" in s]
+        geo = geoparquet.read_metadata(schema)
+        shapes = _parquet_geometry(path, schema) | geo.shapes
     tables.check_names(schema.names)
-    names = [n for n in schema.names if n not in boxes and not n.startswith("__index_level_")]
+    names = [n for n in schema.names if n not in geo.boxes and not n.startswith(PANDAS_INDEX)]
     fields = (schema.field(name) for name in names)
     schema = pa.schema(f.with_type(_NO_VIEWS.get(str(f.type), f.type)) for f in fields)
     for block in chain([schema.empty_table()], _blocks(path, names)):
-        table = tables.with_main_shapes(pa.table(block).cast(schema), geo.get("primary_column"))
-        for name, (encoding, crs) in forms.items():
-            wkb = table[name] if encoding == "WKB" else _native_as_wkb(table, name, encoding)
+        table = tables.with_main_shapes(pa.table(block).cast(schema), geo.primary)
+        for name, (encoding, crs) in shapes.items():
             crs_text = crs if isinstance(crs, str | None) else json.dumps(crs)
-            table = tables.with_wkb(table, name, wkb, crs_text)
+            table = tables.with_wkb(table, name, _as_wkb(table, name, encoding), crs_text)
         yield table
 
 
 def write_parquet(batches: Iterator[pa.Table], path: Path) -> None:
     """Write Parquet, which is GeoParquet if there is a geometry column."""
     first = next(batches)
-    schema = pa.schema([field.remove_metadata() for field in first.schema])
-    shapes: dict[str, dict] = {}
-    for name in tables.shape_columns(first):
-        crs = tables.crs_of(first, name)
-        projjson = crs.to_json_dict() if crs else None
-        shapes[name] = {"encoding": "WKB", "geometry_types": [], "crs": projjson}
-    if shapes:
-        geo = {"version": "1.1.0", "primary_column": tables.main_shapes(first), "columns": shapes}
-        schema = schema.with_metadata({"geo": json.dumps(geo)})
+    schema = geoparquet.schema_to_write(first)
     repetitive = [field.name for field in schema if not pa.types.is_floating(field.type)]
     with pq.ParquetWriter(path, schema, use_dictionary=repetitive) as writer:
         for batch in chain([first], batches):
             writer.write_table(batch.cast(schema))
 
 
-def _parquet_geometry(path: Path, schema: pa.Schema) -> dict[str, tuple[str, object]]:
-    """The encoding and the CRS of the columns that have Parquet's own type for geometry."""
+def _parquet_geometry(path: Path, schema: pa.Schema) -> dict[str, ShapeColumn]:
+    """The columns that have Parquet's own type for geometry."""
     columns = pq.read_metadata(path).schema
     types = {each.path: json.loads(each.logical_type.to_json()) for each in columns}
     return {
-        name: ("WKB", types[name].get("crs", "").replace("srid:", "EPSG:") or WGS84)
+        name: ShapeColumn("WKB", types[name].get("crs", "").replace("srid:", "EPSG:") or WGS84)
         for name in schema.names
         if types.get(name, {}).get("Type") in ("Geometry", "Geography")
     }
@@ -119,9 +106,11 @@ def _blocks(path: Path, names: list[str]) -> Iterator[pa.RecordBatch]:
             yield block
 
 
-def _native_as_wkb(table: pa.Table, name: str, encoding: str) -> pa.Array:
-    """A column of GeoArrow's nested coordinates, as WKB."""
-    field = table.field(name).with_metadata({"ARROW:extension:name": f"geoarrow.{encoding}"})
+def _as_wkb(table: pa.Table, name: str, encoding: str) -> pa.Array | pa.ChunkedArray:
+    """A geometry column, which may hold GeoArrow's nested coordinates."""
+    if encoding == "WKB":
+        return table[name]
     with parsing(Exception):
-        shapes = gpd.GeoDataFrame.from_arrow(pa.table([table[name]], schema=pa.schema([field])))
-    return pa.array(shapes.geometry.to_wkb(flavor="iso"), pa.large_binary())
+        field = ShapeColumn(encoding, crs=None).marked(table.field(name))
+        shapes = geoparquet.geoarrow_shapes(field, table[name])
+    return pa.array(shapes.to_wkb(flavor="iso"), pa.large_binary())

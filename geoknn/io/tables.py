@@ -28,9 +28,14 @@ def shape_columns(table: pa.Table) -> list[str]:
 
 
 def main_shapes(table: pa.Table) -> str | None:
-    """The geometry column that says where the rows are: the one marked, ``geometry``, or any."""
+    """The geometry column that says where the rows are."""
     marked = (table.schema.metadata or {}).get(_MAIN, b"").decode()
-    return min(shape_columns(table), key=lambda n: (n != marked, n != "geometry"), default=None)
+    return main_among(shape_columns(table), marked)
+
+
+def main_among(names: list[str], marked: str | None) -> str | None:
+    """Of some geometry columns: the one that is marked, or else ``geometry``, or else the first."""
+    return min(names, key=lambda name: (name != marked, name != "geometry"), default=None)
 
 
 def with_main_shapes(table: pa.Table, name: object) -> pa.Table:
