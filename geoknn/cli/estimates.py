@@ -1,6 +1,6 @@
 """A model's answers for a batch of places, some of which may be rows that it was fitted to."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from geoknn.errors import notify, withheld_notices
+from geoknn.model_selection.leave_one_out import LeaveOneOut
 
 
 @dataclass
@@ -22,8 +23,6 @@ class Estimates:
         The columns of a batch by which fitted rows are recognised, if it has them.
     are_fitted : bool
         Whether the batches are the fitted rows themselves, with their positions as the index.
-    refitted : callable, optional
-        For a model that cannot leave a row out: gives the fitted rows' results from refits.
     """
 
     model: Any
@@ -32,38 +31,28 @@ class Estimates:
     are_fitted: bool = False
     as_of: date | None = None
     interval: float | None = None
-    refitted: Callable[[], pd.DataFrame] | None = None
 
     def frame(self, batch: pd.DataFrame) -> pd.DataFrame:
         """The model's `predict_frame`."""
         if self.are_fitted and not self.as_of:
-            return self._left_out.iloc[batch.index]
-        places, rows = self.asked(batch)
-        if self.refitted is None:
-            return self.model.predict_frame(places, self.interval, leave_out=rows)
-        results = self.model.predict_frame(places)
-        if rows is not None:
-            results[rows >= 0] = self._left_out.iloc[rows[rows >= 0]].set_axis(
-                batch.index[rows >= 0]
-            )
-        return results
+            return self._left_out.of_fitted_rows.iloc[batch.index]
+        return self._left_out.at(*self.asked(batch))
 
     def asked(self, batch: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray | None]:
         """The places as of the right date, and the fitted row to leave out of each, if any."""
         rows = batch.index.to_numpy() if self.are_fitted else self._recognised(batch)
-        return self.model.as_of(batch, self.as_of) if self.as_of else batch, rows
+        places = self.model.as_of(batch, self.as_of) if self.as_of else batch
+        return places, rows
 
     def _recognised(self, batch: pd.DataFrame) -> np.ndarray | None:
         if self.value is None and self.id is None and self.model.date_ not in batch:
             return None
         with withheld_notices():  # estimating reads the batch again
             rows = self.model.find_rows(batch, batch.get(self.value), batch.get(self.id))
-        notify(
-            "Places that are fitted rows, each estimated without itself: {count}.",
-            (rows >= 0).sum(),
-        )
-        return rows if (rows >= 0).any() else None
+        count = (rows >= 0).sum()
+        notify("Places that are fitted rows, each estimated without itself: {count}.", count)
+        return rows if count else None
 
     @cached_property
-    def _left_out(self) -> pd.DataFrame:
-        return self.refitted() if self.refitted else self.model.predict_frame(None, self.interval)
+    def _left_out(self) -> LeaveOneOut:
+        return LeaveOneOut(self.model, self.interval)

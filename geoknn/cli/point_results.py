@@ -53,10 +53,12 @@ class PointResults:
         self._check_flags()
         if at is not None:
             self._choose_columns_of(files.sample(at))
-            more = (
-                ["probability"] if columns.are_labels else ["low", "high"] if self._interval else []
-            )
-            new = [f"{columns.target}_{name}" for name in ("estimate", "status", *more)]
+            parts = ["estimate", "status"]
+            if columns.are_labels:
+                parts.append("probability")
+            elif self._interval:
+                parts += ["low", "high"]
+            new = [f"{columns.target}_{part}" for part in parts]
             files.check_results(at, new, self._at_types, columns.has_places)
         self._look = vars(files.map_options) if self.args.map else {}
 
@@ -101,20 +103,22 @@ class PointResults:
         columns = self.columns
         absent = [name for name in self._dates if not at.has(name)]
         self._at_types = {name: t for name, t in columns.types.items() if name not in absent}
-        self._known_by = {}
-        for role, name, dtype in (
-            ("value", columns.target, "str" if columns.is_target_text else ANY_NUMBERS),
-            ("id", columns.id, "str"),
-        ):
-            if name is not None and not self.leaves_out and at.has(name):
-                self._known_by[role] = name
-                self._at_types.setdefault(name, dtype)
+        self._at_target = self._at_id = None
+        if self.leaves_out:
+            return
+        if columns.target is not None and at.has(columns.target):
+            self._at_target = columns.target
+            dtype = "str" if columns.is_target_text else ANY_NUMBERS
+            self._at_types.setdefault(columns.target, dtype)
+        if columns.id is not None and at.has(columns.id):
+            self._at_id = columns.id
+            self._at_types.setdefault(columns.id, "str")
 
     def _estimates(self, model: Any) -> Estimates:
-        refitted = None if hasattr(model, "explain") else partial(_refitted, model)
         as_of = getattr(self.args, "as_of", None)
-        known = self._known_by.get("value"), self._known_by.get("id")
-        return Estimates(model, *known, self.leaves_out, as_of, self._interval, refitted)
+        return Estimates(
+            model, self._at_target, self._at_id, self.leaves_out, as_of, self._interval
+        )
 
     def _comparables(self, model: Any, at: Source) -> Iterator[pa.Table]:
         known_ids = self._known_ids(model)
@@ -170,9 +174,9 @@ class PointResults:
         from geoknn.maps.estimate import estimate_map
         from geoknn.maps.region import region_map
 
-        draw: Any = (
-            partial(region_map, regions=regions) if self.columns.are_labels else estimate_map
-        )
+        draw: Any = estimate_map
+        if self.columns.are_labels:
+            draw = partial(region_map, regions=regions)
         at = rows = None
         if self.at is not None and (not self.leaves_out or used(self.args, "as_of")):
             with self.report.step():
@@ -181,13 +185,6 @@ class PointResults:
         X, y, *_ = self._fitted()
         y = y.rename(self.columns.target)
         self.files.write_map(lambda: draw(model, X, y, at, leave_out=rows, **self._look))
-
-
-def _refitted(model: Any) -> pd.DataFrame:
-    from geoknn.model_selection.evaluation import left_out_frame  # which is slow to import
-
-    X, y, *_ = model.fitted_data()
-    return left_out_frame(model, X, y)
 
 
 def _prefixed(prefix: str, predict: Callable[..., Any], batch: pd.DataFrame) -> pd.DataFrame:

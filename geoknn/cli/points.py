@@ -56,9 +56,14 @@ class PointsCommand:
         with report.step():
             self._read_known()
             are_labels = args.command == "label"
-            names = self.y.name, None if self.ids is None else self.ids.name
-            is_text = are_labels and self.y.dtype.kind != "b"
-            columns = Columns(*names, self.types, self.has_places, are_labels, is_text)
+            columns = Columns(
+                target=self.y.name,
+                id=None if self.ids is None else self.ids.name,
+                types=self.types,
+                has_places=self.has_places,
+                are_labels=are_labels,
+                is_target_text=are_labels and self.y.dtype.kind != "b",
+            )
             known = partial(FittedData, self.X, self.y, self.weights, self.ids)
             self.results = PointResults(self.files, self._places_to_estimate(), columns, known)
             self.folds = self._folds() if args.check else None

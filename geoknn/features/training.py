@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geoknn.arrays import Flags, Floats, Integers
+from geoknn.errors import GeoKNNError
 from geoknn.features.attributes import Attribute
 from geoknn.features.ranges import AttributeRanges
 from geoknn.neighbors.index import Query
@@ -138,6 +139,14 @@ class TrainingSet(Recorded):
         turn = groups.groupby(groups).cumcount().to_numpy()
         order = np.argsort(turn, kind="stable")
         return self._shuffled[order[turn[order] < _SAMPLED_PER_GROUP]]
+
+
+def usable_rows(places: Positions, y: np.ndarray, weights: Floats) -> Flags:
+    """Which rows can take part in a fit. Some must."""
+    usable = places.placed() & pd.notna(y) & (weights > 0)
+    if not usable.any():
+        raise GeoKNNError("No row has a place, a value and a positive weight.")
+    return usable
 
 
 def _group_ranks(order: Integers, groups: Integers) -> Integers:

@@ -10,7 +10,6 @@ import shapely
 from geoknn.classification.base import PointClassifier
 from geoknn.classification.centroid import CentroidClassifier
 from geoknn.classification.gaussian import GaussianClassifier
-from geoknn.classification.knn import GeoKNNClassifier
 from geoknn.errors import GeoKNNError, notices_once
 from geoknn.export.regions import regions as regions_of
 from geoknn.geometry.places import Places, lonlat
@@ -22,6 +21,7 @@ from geoknn.maps.picture import Dots, Pane, Shapes, View, names_in
 from geoknn.maps.scales import label_scale, probability_scale
 from geoknn.maps.setting import PointSetting
 from geoknn.maps.typical import label_codes
+from geoknn.model_selection.leave_one_out import LeaveOneOut
 from geoknn.validation import taking_options_of
 
 _ELLIPSE_COVERAGE = 0.8  # as the legend says
@@ -90,7 +90,8 @@ def region_map(
     left.values = codes if setting.known else None
     right = setting.right_pane("Regions", "Predicted")
     if dots := setting.known if at is None else setting.at:
-        results = _labelled(model, X, y, at, leave_out)
+        left_out = LeaveOneOut(model, data=(X, y))
+        results = left_out.of_fitted_rows if at is None else left_out.at(at, leave_out)
         setting.add_dots(right, dots, results, are_fitted=at is None)
         right.values = label_codes(model, results["estimate"])
         right.certainties = 100 * results["probability"].to_numpy()
@@ -105,20 +106,6 @@ def region_map(
         regions = regions_of(setting.surface_model, look.outline)
     _add_regions(setting, regions)
     return Page(picture)
-
-
-def _labelled(model: Any, X: Any, y: Any, at: Places | None, leave_out: Any) -> pd.DataFrame:
-    """`predict_frame`, in which no fitted row sees its own label."""
-    if isinstance(model, GeoKNNClassifier) or (at is not None and leave_out is None):
-        return model.predict_frame(at, leave_out=leave_out)
-    from geoknn.model_selection.evaluation import left_out_frame  # which is slow to import
-
-    refitted = left_out_frame(model, X, y)
-    if at is None:
-        return refitted
-    results, rows = model.predict_frame(at), np.asarray(leave_out)
-    results.iloc[rows >= 0] = refitted.iloc[rows[rows >= 0]]
-    return results
 
 
 def _add_regions(setting: PointSetting, regions: gpd.GeoDataFrame) -> None:

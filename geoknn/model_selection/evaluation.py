@@ -1,39 +1,34 @@
 """How far to believe an estimator, near its data and away from it."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.pipeline import Pipeline
 
-from geoknn.arrays import Flags, Floats, Integers
+from geoknn.arrays import Flags, Floats
 from geoknn.base import SpatialModel, check_lengths
 from geoknn.errors import GeoKNNError, notices_once, notify, withheld_notices
 from geoknn.features.groups import as_groups, with_repeats_grouped
 from geoknn.features.schema import Schema, Table, as_table, as_targets
-from geoknn.features.training import TrainingSet
+from geoknn.features.training import TrainingSet, usable_rows
 from geoknn.geometry.places import Places
 from geoknn.io.frames import taking_frames
 from geoknn.model_selection.folds import SpatialKFold, Split
+from geoknn.model_selection.refits import Refits, last_step
 from geoknn.model_selection.scores import percent, ratio_study, usual_scores
-from geoknn.model_selection.splits import default_splits, given_splits, random_splits
+from geoknn.model_selection.splits import default_splits, given_splits
 from geoknn.neighbors.positions import Positions
-from geoknn.points.domain import STATUSES
 from geoknn.points.estimator import PointEstimator
 from geoknn.regression.estimator import GeoKNNRegressor
 from geoknn.validation import as_values, as_weights
 
 _COVERAGE = 0.9
-_MOST_PER_SALE = (
-    10  # rows on average; larger groups that come with `cv` are districts for its folds
-)
+_MOST_PER_SALE = 10  # rows on average; larger groups that come with `cv` are its districts
 _FEWEST_POSITIVE = 0.95  # of the values, for ratios to mean anything
-_MOST_REFITS = 200  # past this many rows, a fit for each takes too long
-_FOLDS_INSTEAD = 20
 
 
 @notices_once()
@@ -105,110 +100,68 @@ def evaluate(
     table, y = as_table(X), as_targets(y)
     ids = None if groups is None else as_groups(groups, len(y))
     are_sales = cv is None or ids is None or len(ids) < _MOST_PER_SALE * len(np.unique(ids))
-    rows = _usable_rows(first, table, y, sample_weight, ids if are_sales else None)
+    rows = _training_set(first, table, y, sample_weight, ids if are_sales else None)
     if cv is None:
         splits = default_splits(rows, spatial_folds or SpatialKFold(buffer="auto"))
     else:
         splits = {"cv": given_splits(rows, cv, table, y, ids)}
-    refits = _Refits(table, rows, weighted=sample_weight is not None)
-    scored = ~refits.suspects(first)
+    refits = Refits(table, rows, weighted=sample_weight is not None)
+    scored = ~_suspects(refits, first)
     notify("Suspect rows, fitted in each fold but not scored: {count}.", (~scored).sum())
     records = [
-        {"model": name, "folds": kind, **refits.scores(model, folds, scored)}
+        {"model": name, "folds": kind, **_scores(refits, model, folds, scored)}
         for name, model in {**models, **_baselines(first, rows.positions)}.items()
         for kind, folds in splits.items()
     ]
     return pd.DataFrame(records)
 
 
-def left_out_frame(model: PointEstimator, X: Any, y: Any) -> pd.DataFrame:
-    """`predict_frame` for a model's own rows, by position, each from a refit without its group.
-
-    This is for models that, unlike k-NN, cannot leave a row out of a prediction.
-    """
-    rows = with_repeats_grouped(model.training_, are_labels=True)
-    if rows.group_count == 1:
-        raise GeoKNNError("One row cannot be labelled from the others. Give other places.")
-    count = rows.group_count if rows.group_count <= _MOST_REFITS else _FOLDS_INSTEAD
-    notify(f"This model leaves out a {count}th of the rows at a time.", count < rows.group_count)
-    table = X if hasattr(X, "take") else np.asarray(X)
-    labels = pd.Series(y).iloc[rows.rows].to_numpy()
-    refits = _Refits(table, replace(rows, targets=labels), weighted=True)
-    splits = random_splits(rows, count)
-    results = pd.concat(refits.held_out(model, splits, type(model).predict_frame))
-    results.index = rows.rows[np.concatenate([test for _, test in splits])]
-    unfitted = pd.Series(STATUSES).take(model.row_status_).reset_index(drop=True)
-    return results.reindex(unfitted.index).fillna({"status": unfitted})
-
-
-@dataclass(frozen=True)
-class _Refits:
-    """Fits copies of a model to some of the usable `rows` of a `table`."""
-
-    table: Table
-    rows: TrainingSet
-    weighted: bool
-
-    def scores(self, model: Any, splits: list[Split], scored: Flags) -> dict[str, float]:
-        """A model's measures, over the held-out rows that are `scored` and get an estimate."""
-        rows = self.rows
-        labelled = is_classifier(model)
-        is_positive = not labelled and np.mean(rows.targets[scored] > 0) >= _FEWEST_POSITIVE
-
-        def predict(fitted: Any, X: Table) -> Floats:
-            last = _last_step(fitted)
-            if is_positive and isinstance(last, GeoKNNRegressor) and last.training_.group_count > 1:
-                X = fitted[:-1].transform(X) if last is not fitted and len(fitted) > 1 else X
-                return last.predict_with_interval(X, _COVERAGE)
-            return np.column_stack([fitted.predict(X), np.full((len(X), 2), np.nan)])
-
-        if not splits:
-            return {"rows": 0}
-        if type(model) is DummyRegressor:  # one typo would make this baseline too easy to beat
-            splits = [(train[scored[train]], test) for train, test in splits]
-        test = np.concatenate([test for _, test in splits])
-        found = np.vstack(self.held_out(model, splits, predict)).astype(np.float64)
-        made = scored[test] & ~np.isnan(found[:, 0])
-        if not made.any():
-            return {"rows": 0}
-        estimates, low, high = found[made].T
-        y = rows.targets[test[made]]
-        weights = (rows.weights / rows.group_sizes)[test[made]]
-        scores = usual_scores(y, estimates, weights, labelled) | {"rows": made.sum()}
-        if is_positive and (priced := y > 0).any():
-            covered = np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
-            scores |= ratio_study(y[priced], estimates[priced], weights[priced])
-            scores["coverage_pct"] = percent(covered, weights)
-        return scores
-
-    def suspects(self, model: Any) -> Flags:
-        """The rows that a model sets aside when it is given them all."""
-        if not isinstance(_last_step(model), GeoKNNRegressor):
-            return np.zeros(len(self.rows), dtype=bool)
-        with withheld_notices():
-            return _last_step(self._fitted(model, np.arange(len(self.rows)))).suspect_
-
-    def held_out(
-        self, model: Any, splits: list[Split], predict: Callable[[Any, Any], Any]
-    ) -> list[Any]:
-        """What `predict` gives for each fold's test rows, after a fit to its training rows."""
-        with withheld_notices():  # far places and unseen categories are the point of holding out
-            return [predict(self._fitted(model, train), self._X(test)) for train, test in splits]
-
-    def _fitted(self, model: Any, train: Integers) -> Any:
-        step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
-        more: dict[str, Any] = {}
-        if self.weighted:
-            more[f"{step}sample_weight"] = self.rows.weights[train]
-        if isinstance(_last_step(model), PointEstimator):
-            more[f"{step}groups"] = self.rows.groups[train]
-        return clone(model).fit(self._X(train), self.rows.targets[train], **more)
-
-    def _X(self, rows: Integers) -> Table:
-        return self.table.take(self.rows.rows[rows], axis=0)
+def _scores(refits: Refits, model: Any, splits: list[Split], scored: Flags) -> dict[str, float]:
+    """A model's measures, over the held-out rows that are `scored` and get an estimate."""
+    if not splits:
+        return {"rows": 0}
+    rows = refits.rows
+    labelled = is_classifier(model)
+    is_positive = not labelled and bool(np.mean(rows.targets[scored] > 0) >= _FEWEST_POSITIVE)
+    if type(model) is DummyRegressor:  # one typo would make this baseline too easy to beat
+        splits = [(train[scored[train]], test) for train, test in splits]
+    test = np.concatenate([test for _, test in splits])
+    predict = partial(_estimates_and_ends, with_interval=is_positive)
+    found = np.vstack(refits.held_out(model, splits, predict)).astype(np.float64)
+    made = scored[test] & ~np.isnan(found[:, 0])
+    if not made.any():
+        return {"rows": 0}
+    estimates, low, high = found[made].T
+    y = rows.targets[test[made]]
+    weights = (rows.weights / rows.group_sizes)[test[made]]
+    scores = usual_scores(y, estimates, weights, labelled) | {"rows": made.sum()}
+    if is_positive and (priced := y > 0).any():
+        covered = np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
+        scores |= ratio_study(y[priced], estimates[priced], weights[priced])
+        scores["coverage_pct"] = percent(covered, weights)
+    return scores
 
 
-def _usable_rows(
+def _estimates_and_ends(fitted: Any, X: Table, with_interval: bool) -> Floats:
+    """Each row's estimate and the ends of its interval, which are NaN if the model has none."""
+    last = last_step(fitted)
+    if with_interval and isinstance(last, GeoKNNRegressor) and last.training_.group_count > 1:
+        if last is not fitted and len(fitted) > 1:
+            X = fitted[:-1].transform(X)
+        return last.predict_with_interval(X, _COVERAGE)
+    return np.column_stack([fitted.predict(X), np.full((len(X), 2), np.nan)])
+
+
+def _suspects(refits: Refits, model: Any) -> Flags:
+    """The rows that a model sets aside when it is given them all."""
+    count = len(refits.rows)
+    if not isinstance(last_step(model), GeoKNNRegressor):
+        return np.zeros(count, dtype=bool)
+    with withheld_notices():
+        return last_step(refits.fitted(model, np.arange(count))).suspect_
+
+
+def _training_set(
     estimator: Any, X: Table, y: np.ndarray, sample_weight: Any, groups: Any
 ) -> TrainingSet:
     """The rows with a place, a target and a weight, in their groups. Labels become codes."""
@@ -218,30 +171,31 @@ def _usable_rows(
     weights = as_weights(sample_weight, len(X))
     schema = _schema(estimator, X)
     positions = schema.with_attributes(schema.places(X), X)
-    usable = positions.placed() & pd.notna(y) & (weights > 0)
-    if not usable.any():
-        raise GeoKNNError("No row has a place, a value and a positive weight.")
+    usable = usable_rows(positions, y, weights)
     notify("Rows with no place, value or weight, left out of the check: {count}.", (~usable).sum())
     targets = pd.factorize(y[usable], sort=True)[0] if labelled else y[usable]
-    columns = weights[usable], np.flatnonzero(usable), as_groups(groups, len(y))[usable]
-    rows = TrainingSet(schema.attributes, positions.take(usable), targets, *columns)
+    rows = TrainingSet(
+        schema.attributes,
+        positions.take(usable),
+        targets,
+        weights[usable],
+        rows=np.flatnonzero(usable),
+        groups=as_groups(groups, len(y))[usable],
+    )
     return with_repeats_grouped(rows, labelled)
-
-
-def _last_step(estimator: Any) -> Any:
-    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
 
 
 def _schema(estimator: Any, X: Table) -> Schema:
     """How the estimator reads X. A pipeline or a stranger is taken to find its places by name."""
-    defaults = {"attributes": None, "coordinates": "auto", "crs": None, "categories": None}
-    last = _last_step(estimator)
-    attributes, coordinates, crs, categories = (getattr(last, *pair) for pair in defaults.items())
+    last = last_step(estimator)
+    attributes = getattr(last, "attributes", None)
+    categories = getattr(last, "categories", None)
+    coordinates = getattr(last, "coordinates", "auto")
     if last is not estimator:  # earlier steps may make the attributes
         dates = pd.DataFrame(X).select_dtypes(["datetime", "datetimetz"]).columns
         attributes = None if coordinates is None else list(dates)
         categories = None
-    schema = Schema(X, attributes, coordinates, crs, type(last).__name__)
+    schema = Schema(X, attributes, coordinates, getattr(last, "crs", None), type(last).__name__)
     schema.learn_types(X, categories)
     return schema
 

@@ -28,7 +28,7 @@ from geoknn.errors import Column, GeoKNNError, Option, notify
 from geoknn.features.attributes import as_dates, is_running_number, show_attributes
 from geoknn.features.groups import as_groups
 from geoknn.features.schema import Schema, as_table
-from geoknn.features.training import TrainingSet
+from geoknn.features.training import TrainingSet, usable_rows
 from geoknn.geometry.crs import WGS84
 from geoknn.geometry.places import Coordinates, Places
 from geoknn.io.frames import taking_frames
@@ -282,9 +282,7 @@ class PointEstimator(SpatialModel, BaseEstimator):
         schema = Schema(table, self.attributes, self.coordinates, self.crs, type(self).__name__)
         places = schema.places(table)
         complete = places.placed() & pd.notna(y)
-        used = complete & (weights > 0)
-        if not used.any():
-            raise GeoKNNError("No row has a place, a value and a positive weight.")
+        used = usable_rows(places, y, weights)
         notify("Rows with no place or no value, left out of the fit: {count}.", (~complete).sum())
         if sample_weight is not None:
             unweighted = pd.isna(np.asarray(sample_weight)) & complete
