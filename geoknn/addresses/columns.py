@@ -39,6 +39,10 @@ class AddressColumns:
     state: list[str] = field(default_factory=list)
     key: list[str] = field(default_factory=list)  # others, which must be equal
 
+    def of(self, role: str) -> list[str]:
+        """The columns that have one of the roles above."""
+        return getattr(self, role)
+
     def lines(self, table: pd.DataFrame) -> pa.Array:
         """Each row's number and street."""
         number, street = _joined(table[self.number], "-"), _joined(table[self.street], " ")
@@ -46,7 +50,7 @@ class AddressColumns:
 
     def text(self, table: pd.DataFrame, role: str) -> pa.Array:
         """Each row's postcode, town or state, or "" where that has no column."""
-        return _joined(table[getattr(self, role)], " ")
+        return _joined(table[self.of(role)], " ")
 
 
 def cell_text(cells: pd.Series) -> pa.Array:
@@ -71,25 +75,32 @@ def address_columns(
         roles[texts[0]] = "street"
     own, known = AddressColumns(), AddressColumns()
     for left, right in pairs:
-        found = {roles[name] for name in right}
-        role = next((each for each in ("street", "number", *LOCALITY) if each in found), "key")
-        role = "number" if found == {"suffix"} else role
-        getattr(own, role).extend(left)
+        role = _role_together({roles[name] for name in right})
+        own.of(role).extend(left)
         for name in right:
-            parts = {"suffix": "number", "text": role}
-            getattr(known, "key" if role == "key" else parts.get(roles[name], roles[name])).append(
-                name
-            )
+            if role == "key" or roles[name] == "text":
+                known.of(role).append(name)
+            elif roles[name] == "suffix":
+                known.number.append(name)
+            else:
+                known.of(roles[name]).append(name)
     _add_localities(known, register.columns)
     _add_localities(own, addresses.columns)
     return own, known
+
+
+def _role_together(roles: set[str]) -> str:
+    """The role of the column that is paired with some of the register's, which have these."""
+    if roles == {"suffix"}:
+        return "number"
+    return next((role for role in ("street", "number", *LOCALITY) if role in roles), "key")
 
 
 def _add_localities(columns: AddressColumns, names: Collection[str]) -> None:
     """Add those that `on` left out: named like the street's column, or else most plainly."""
     used = [name for listed in vars(columns).values() for name in listed]
     own_words = {word for name in used for word in _spaced(name).split()}
-    for role in (role for role in LOCALITY if not getattr(columns, role)):
+    for role in (role for role in LOCALITY if not columns.of(role)):
         others = {
             name: set(re.sub("|".join(_NAMES[role]), "", _spaced(name)).split())
             for name in names
@@ -100,7 +111,7 @@ def _add_localities(columns: AddressColumns, names: Collection[str]) -> None:
         if len(found) > 1:
             message = "Any of {} could hold the {}. Pair the right one in {}."
             raise GeoKNNError(message, sample_of(found), role, Option("on"))
-        getattr(columns, role).extend(found)
+        columns.of(role).extend(found)
 
 
 def _spaced(column: str) -> str:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from math import cos, radians
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,8 @@ from geoknn.addresses.streets import nearest_names
 from geoknn.addresses.words import plain
 from geoknn.arrays import Flags
 from geoknn.geometry.crs import METRES_PER_DEGREE
+
+Value = TypeVar("Value", bound=Hashable)
 
 LOCALITY = ("postcode", "town", "state")
 
@@ -28,10 +30,10 @@ class Locality(NamedTuple):
     is_exact: bool = True
 
 
-class Codes(dict[Hashable, int]):
+class Codes(dict[Value, int]):
     """A number for each distinct value."""
 
-    def add(self, value: Hashable) -> int:
+    def add(self, value: Value) -> int:
         """A value's number, which is the next one if it is new."""
         return self.setdefault(value, len(self))
 
@@ -65,7 +67,7 @@ class Localities:
             given = [codes.add(key(text)) for text in distinct.dictionary.to_pylist()]
             of_row = np.array(given, np.int32)[distinct.indices]
             rows[part] = np.where(of_row > 0, of_row, rows[part])
-        postcodes = list(map(str, self._postcodes))
+        postcodes = list(self._postcodes)
         for pair in np.unique(rows["postcode"].astype(np.int64) << 32 | rows["town"]).tolist():
             postcode, town = divmod(pair, 1 << 32)
             self._towns_of[postcode].add(town)
@@ -135,9 +137,8 @@ class Localities:
         up = _POSTCODE_MARGIN / METRES_PER_DEGREE
         across = up / cos(radians(south))
         lon, lat = rows["lon"], rows["lat"]
-        return (
-            (lon > west - across) & (lon < east + across) & (lat > south - up) & (lat < north + up)
-        )
+        in_longitude = (lon > west - across) & (lon < east + across)
+        return in_longitude & (lat > south - up) & (lat < north + up)
 
     def _without_state(self, phrases: tuple[Phrase, ...]) -> tuple[tuple[Phrase, ...], str]:
         """A town such as Hampton Court or Le Mont only seems to end in CT or MT."""
@@ -157,7 +158,7 @@ class Localities:
             return frozenset([self._towns[name]])
         if likely is None:  # with no postcode to confirm it, a like name is another town's
             return frozenset()
-        known = {str(each): code for each, code in self._towns.items() if code and code in likely}
+        known = {each: code for each, code in self._towns.items() if code and code in likely}
         found = [each for each in known if len(name) > 3 and each.startswith(name)]
         found = found or next(filter(None, nearest_names(name, known)), [])
         return frozenset(known[each] for each in found)

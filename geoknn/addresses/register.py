@@ -61,20 +61,21 @@ class Register:
         places: Floats,
     ) -> None:
         self.parser = parser
-        self._suffixes, self.localities = Codes(), Localities(parser)
+        self._suffixes: Codes[str] = Codes()
+        self.localities = Localities(parser)
         rows = np.empty(len(lines), _ROW)
         rows["row"], rows["key"] = np.arange(len(lines)), keys
         rows["lon"], rows["lat"] = places.T
-        streets = Codes()
+        streets: Codes[Phrase] = Codes()
         street = self._read_lines(lines, rows, streets)
         self.localities.read_columns(rows, where)
-        has_digits = np.array([not "".join(words).isalpha() for words in streets])  # type: ignore[arg-type]
+        has_digits = np.array([not "".join(words).isalpha() for words in streets])
         self.irregular = np.flatnonzero((rows["number"] == NO_NUMBER) | has_digits[street])
         order = np.lexsort((rows["town"], street))
         self._rows = rows[order]
         self._town_of_row = self._rows["town"].copy()
         self._starts = np.searchsorted(street[order], np.arange(len(streets) + 1))
-        self._streets = Streets(list(streets), parser.words)  # type: ignore[arg-type]
+        self._streets = Streets(list(streets), parser.words)
         self._similar = cache(self._streets.similar)
         self._locality = cache(self.localities.find)
 
@@ -94,14 +95,15 @@ class Register:
             # A like name needs a number that bears it out.
             if found != NOT_FOUND and (found.match != "street" or address.number == NO_NUMBER):
                 return _corrected(found)
-        for street, locality in readings[:1]:
+        if readings:
+            street, locality = readings[0]
             # A surname alone may be another street's, so all else must be right.
             found = self._among(self._streets.by_surname(street), address, locality, key, True)
             if found.match == "exact" and locality.postcode is not None:
                 return _corrected(found)
         return NOT_FOUND
 
-    def _read_lines(self, lines: pa.Array, rows: np.ndarray, streets: Codes) -> Integers:
+    def _read_lines(self, lines: pa.Array, rows: np.ndarray, streets: Codes[Phrase]) -> Integers:
         """Fill in what the lines say, and give each one's street."""
         # Lines that differ only in their first number are parsed once, as number 1.
         parts = pc.extract_regex(lines, _LEADING_NUMBER)
@@ -206,7 +208,10 @@ class Register:
         match = "exact"
         if postcode is not None:
             is_own = rows["postcode"] == postcode
-            rows, match = (rows[is_own], match) if is_own.any() else (rows, "corrected")
+            if is_own.any():
+                rows = rows[is_own]
+            else:
+                match = "corrected"
         for suffix in (_suffix_of(address), address.suffix):
             if len(same := rows[rows["suffix"] == self._suffixes.get(suffix, -1)]):
                 return _one_of(same, match)

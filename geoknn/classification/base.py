@@ -239,9 +239,8 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         points = super()._shapes()
         if not self._polygons:
             return points
-        return np.where(
-            shapely.is_empty(self._polygons.index.shapes), points, self._polygons.index.shapes
-        )
+        polygons = self._polygons.index.shapes
+        return np.where(shapely.is_empty(polygons), points, polygons)
 
     def _covered(self) -> PolygonIndex | None:
         return self._polygons.index if self._polygons else None
@@ -252,9 +251,8 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         if self._polygons:
             _, rows = self._polygons.holders(query)
             codes = np.where(rows < 0, codes, self.training_.targets[rows])
-            probabilities = (
-                np.where(rows < 0, probabilities, 1) if with_probability else probabilities
-            )
+            if with_probability:
+                probabilities = np.where(rows < 0, probabilities, 1)
         return codes, probabilities
 
     def _shares_of_labels(self, query: Query) -> Floats:

@@ -153,15 +153,16 @@ class Files:
         if not (path := self.args.save):
             return
         main, at = self._as_typed
-        like_batches = [at and self.sample(at), main]
-        if self.args.command == "smooth":
-            like_batches[1] = None if is_raster(self.args.support) else self.source("support")
+        options = {}
         with self.report.step():
-            readings = [reading_of(each) for each in like_batches if each]
-            options = {}
-            if self.args.command != "smooth" and len(main.locator.columns) == 2:
-                # So that in Python too, it takes a table like the one that it was fitted to.
-                options = {"coordinates": main.locator.columns, "crs": main.crs}
+            if self.args.command == "smooth":
+                fitted = None if is_raster(self.args.support) else self.source("support")
+            else:
+                fitted = main
+                if len(main.locator.columns) == 2:
+                    # So that in Python too, it takes a table like the one that it was fitted to.
+                    options = {"coordinates": main.locator.columns, "crs": main.crs}
+            readings = [reading_of(each) for each in (at and self.sample(at), fitted) if each]
             save(model, path, options, command={"reading": readings, **command})
         caution = f"It holds {holds}, so share it only as you would those."
         self.announce(f"wrote the model to {path}. {caution}")

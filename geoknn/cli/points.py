@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from sklearn.base import is_classifier
 
 from geoknn.base import FittedData
 from geoknn.cli.files import Files
@@ -167,12 +168,13 @@ class PointsCommand:
 
 def _choices(model: Any) -> str:
     """A sentence on the number of neighbours, the method and the scale, if the model has them."""
-    fitted = vars(model)
-    if "n_neighbors_" not in fitted:
+    if "n_neighbors" not in model.get_params():
         return ""
-    method = _METHODS[fitted["method_"]] if "method_" in fitted else "a vote of"
-    scale = ", on a log scale" if fitted.get("target_") == "log" else ""
-    return f" Each estimate is {method} the nearest {fitted['n_neighbors_']:,}{scale}."
+    nearest = f"the nearest {model.n_neighbors_:,}"
+    if is_classifier(model):
+        return f" Each estimate is a vote of {nearest}."
+    scale = ", on a log scale" if model.target_ == "log" else ""
+    return f" Each estimate is {_METHODS[model.method_]} {nearest}{scale}."
 
 
 def _show_errors(report: Report, table: pd.DataFrame) -> None:

@@ -46,9 +46,15 @@ class _SmoothCommand:
             self.areas, self.names = self._read_areas()
             support, types = self._read_support()
             self.support = {"support": support, "support_weight": args.support_weight}
-            columns = self.names, args.population, args.per
-            more = self.model.kind, args.multiplier, args.margin
-            self.values, self.inputs = read_figures(self.areas, *columns, *more)
+            self.values, self.inputs = read_figures(
+                self.areas,
+                self.names,
+                args.population,
+                args.per,
+                self.model.kind,
+                args.multiplier,
+                args.margin,
+            )
             self.results = AreaResults(self.files, self.areas, self.values, types)
             taken = self.files.columns_of_places()
             with self.files.main.explained():
@@ -74,9 +80,8 @@ class _SmoothCommand:
         from geoknn.areal.checking import check_smoothing
 
         with self.report.step():
-            settings = (
-                given(self.args, "population", "per", "multiplier") | self.support | self.options
-            )
+            settings = given(self.args, "population", "per", "multiplier")
+            settings |= self.support | self.options
             table = check_smoothing(self.areas, self.names, self.results.places(), **settings)
         title = "A trial: neighbouring areas are merged, and each is estimated from the merged ones"
         self.report.table(title, table.dropna(axis=1, how="all"))
@@ -98,7 +103,8 @@ class _SmoothCommand:
         values, args.margin = listed(args.value), listed(args.margin or [])
         people = list(filter(None, (args.population, args.per)))
         numbers = [*values, *people, *args.margin]
-        totals = people + values * (self.model.kind == "count" or bool(args.per))
+        are_counts = self.model.kind == "count" or args.per
+        totals = people + values if are_counts else people
         attributes = list(filter(is_column, args.attributes))
         areas = join_sources(main, tables, numbers, attributes, totals)
         return one_row_each(areas, [*values, *people]), values
@@ -113,9 +119,9 @@ class _SmoothCommand:
             return None, types
         own = {name: dtype for name, dtype in types.items() if support.has(name)}
         weights = {self.args.support_weight: "float64"} if self.args.support_weight else {}
-        return support.places(own | weights), types | (
-            weights if self.model.kind == "count" else {}
-        )
+        if self.model.kind == "count":  # a place's share goes by its own weight
+            types |= weights
+        return support.places(own | weights), types
 
     def _attribute_type(self, name: str) -> Any:
         """An attribute's type in the support, or for the centroid method in the areas."""

@@ -1,6 +1,7 @@
 """How a file was read, kept so that a later batch is read alike."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -45,10 +46,7 @@ def read_alike(source: Source, sample: Source, known: Sequence[Reading]) -> Sour
         for each in known
     ]
     options, opened = _opened(sample, offered[0])
-    having = (
-        each for each in offered if all(map(opened.has, _place_columns(each.get("coordinates"))))
-    )
-    reading = next(having, None)
+    reading = next((each for each in offered if _has_its_places(opened, each)), None)
     if reading is not None and not _has_own_crs(opened, reading):
         options |= _only(reading, "coordinates", "crs")
     reading = reading or offered[0]
@@ -70,16 +68,19 @@ def _opened(source: Source, reading: Reading) -> tuple[Reading, Source]:
     """A reading's encoding and, if the file has none, its header; and the file opened with them."""
     options = _only(reading, "encoding")
     try:
-        opened = replace(source, **options)
-        opened.storage.first  # noqa: B018
-    except GeoKNNError as error:
+        return options, _open_now(source, options)
+    except GeoKNNError:
         options |= _only(reading, "header")
-        try:
-            opened = replace(source, **options)
-            opened.storage.first  # noqa: B018
-        except GeoKNNError:
-            raise error from None
-    return options, opened
+        with suppress(GeoKNNError):
+            return options, _open_now(source, options)
+        raise  # the first error, which is about the file as it is
+
+
+def _open_now(source: Source, options: Reading) -> Source:
+    """The file with these options. A `Source` otherwise finds its faults only on first use."""
+    opened = replace(source, **options)
+    opened.storage  # noqa: B018
+    return opened
 
 
 def _has_own_crs(source: Source, reading: Reading) -> bool:
@@ -97,11 +98,12 @@ def _only(reading: Reading, *names: str) -> Reading:
     return {name: reading[name] for name in names if name in reading}
 
 
-def _place_columns(coordinates: Any) -> list[Any]:
-    """The columns that `coordinates` names, in any of its forms."""
-    if not isinstance(coordinates, str):
-        return as_list(coordinates)
-    return coordinates.partition(":")[0].split(",")
+def _has_its_places(source: Source, reading: Reading) -> bool:
+    """Whether a file has the columns that a reading's `coordinates` names, in any of its forms."""
+    coordinates = reading.get("coordinates")
+    if isinstance(coordinates, str):
+        coordinates = coordinates.partition(":")[0].split(",")
+    return all(map(source.has, as_list(coordinates)))
 
 
 def _is_given(source: Source, name: str) -> bool:

@@ -149,10 +149,8 @@ def _joined(
         )
     message = "{count} of {:,} areas have no row in the table, and so no figures: {}."
     notify(message, (rows < 0).sum(), len(areas), shown(left[rows < 0]))
-    figures = pd.DataFrame(
-        table.drop(columns=names[1], errors="ignore").select_dtypes(exclude="geometry")
-    )
-    figures = figures.reset_index(drop=True).reindex(rows).set_axis(areas.index)
+    figures = table.drop(columns=names[1], errors="ignore").select_dtypes(exclude="geometry")
+    figures = pd.DataFrame(figures).reset_index(drop=True).reindex(rows).set_axis(areas.index)
     joined = areas.copy()
     for name, values in figures.items():
         if folded(name) in map(folded, areas.columns):

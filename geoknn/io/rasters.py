@@ -116,9 +116,8 @@ def _summed(cells: np.ma.MaskedArray, shape: tuple[int, ...], block: int) -> Flo
     """Sums over blocks. No-data codes count as nobody, even if the file does not declare them."""
     people = np.zeros((shape[0] * block, shape[1] * block))
     counts = np.ma.filled(cells.astype(np.float64), 0)
-    people[: len(counts), : counts.shape[1]] = np.where(
-        (counts > 0) & (counts < LARGEST), counts, 0
-    )
+    is_count = (counts > 0) & (counts < LARGEST)
+    people[: len(counts), : counts.shape[1]] = np.where(is_count, counts, 0)
     return people.reshape(shape[0], block, shape[1], block).sum(axis=(1, 3))
 
 

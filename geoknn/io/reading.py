@@ -87,10 +87,19 @@ def read(
         code   lon    lat  income            geometry
     0  01001  4.93  46.15   25820  POINT (4.93 46.15)
     """
-    file = {"layer": layer, "encoding": encoding, "header": header}
-    values = {"decimal": decimal, "dates": dates, "missing": missing, "zero": zero, "keep": keep}
-    options: dict[str, Any] = file | values
-    source = Source(path, coordinates=coordinates, crs=crs, **options)
+    source = Source(
+        path,
+        coordinates=coordinates,
+        crs=crs,
+        layer=layer,
+        encoding=encoding,
+        header=header,
+        decimal=decimal,
+        dates=dates,
+        missing=missing,
+        zero=zero,
+        keep=keep,
+    )
     stored = source.storage.first
     typed = source.storage.has_types
     untyped = [
@@ -127,9 +136,8 @@ class Source:
         self.label = "standard input" if str(self.path) == STANDARD_STREAM else str(self.path)
         with self.explained():
             self.crs = None if self.crs is None else as_crs(self.crs)
-            self.dialect = Dialect(
-                self.decimal, self.dates, *map(as_marks, (self.missing, self.zero, self.keep))
-            )
+            marks = map(as_marks, (self.missing, self.zero, self.keep))
+            self.dialect = Dialect(self.decimal, self.dates, *marks)
 
     @cached_property
     def storage(self) -> Storage:

@@ -176,7 +176,8 @@ def _ods_cells(path: Path, name: str) -> Iterator[tuple[int, int, ElementTree.El
                 element.set("raised", "")
             if (event, element.tag) != ("end", f"{_TABLE}table-row"):
                 continue
-            height, column = int(element.get(f"{_TABLE}number-rows-repeated", 1)) * is_wanted, 0
+            height = int(element.get(f"{_TABLE}number-rows-repeated", 1)) if is_wanted else 0
+            column = 0
             for cell in element:
                 width = int(cell.get(f"{_TABLE}number-columns-repeated", 1))
                 if len(cell) or cell.get(f"{_OFFICE}value-type") or cell.get(f"{_TABLE}formula"):

@@ -59,11 +59,7 @@ class Storage:
             parts = ParquetParts(file, folder)
             self._row_count, self._blocks = parts.row_count, parts.__iter__
             self.from_folder_names = parts.from_folder_names
-        elif (
-            kind.removesuffix(".gz") in _TEXT
-            and file.is_file()
-            and not starts_with(file, b"!table")
-        ):
+        elif _is_delimited(file, kind):
             text = DelimitedFile(file, label, encoding, header)
             self.separator, self._blocks = text.separator, text.__iter__
         elif kind in WORKBOOK_EXTENSIONS:
@@ -119,6 +115,11 @@ class Storage:
 
     def _from_start(self) -> Iterator[pa.Table]:
         return _in_batches(self._blocks() if self._whole is None else [self._whole])
+
+
+def _is_delimited(file: Path, kind: str) -> bool:
+    is_mapinfo = starts_with(file, b"!table")  # whose extension is also .tab
+    return kind.removesuffix(".gz") in _TEXT and file.is_file() and not is_mapinfo
 
 
 def _existing(path: str | Path) -> Path:

@@ -69,7 +69,8 @@ def _sheet_with_the_table(book: CalamineWorkbook, label: str) -> Any:
     ]
     if not visible:
         raise GeoKNNError("It has no visible sheet. Name one with {}.", Option("layer", "NAME"))
-    chosen, most = None, -1
+    chosen: Any = None
+    most = -1
     for name in [name for name in visible if not _ABOUT_THE_DATA.search(name)] or visible:
         sheet = _sheet(book, name)
         top = _as_text(_rows(sheet, EDGE_ROWS))
@@ -81,14 +82,7 @@ def _sheet_with_the_table(book: CalamineWorkbook, label: str) -> Any:
         if figures > _FEW_FIGURES:
             break
     message = "{}: read the sheet {!r}. To choose among {}, set {}."
-    notify(
-        message,
-        len(visible) > 1,
-        label,
-        getattr(chosen, "name", ""),
-        sample_of(visible),
-        Option("layer"),
-    )
+    notify(message, len(visible) > 1, label, chosen.name, sample_of(visible), Option("layer"))
     return chosen
 
 
@@ -107,7 +101,8 @@ def _apply(appearance: Appearance, rows: list[list[Any]]) -> None:
             elif value == int(value):
                 rows[row][column] = str(int(value)).zfill(len(number_format))
     for row, column, runs in appearance.raised:
-        level, raised = ("".join(text for text, is_up in runs if is_up == up) for up in (0, 1))
+        level = "".join(text for text, is_raised in runs if not is_raised)
+        raised = "".join(text for text, is_raised in runs if is_raised)
         if raised.strip() and not re.search(r"[^\W\d]", level):  # m² and 1er stay as they are
             rows[row][column] = f"{level.strip()} [{raised.strip()}]"
     for (top, column), (bottom, _) in appearance.merged:

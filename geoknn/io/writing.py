@@ -147,9 +147,8 @@ def _is_redundant(values: pd.Series, frame: pd.DataFrame) -> bool:
         return False
     shapes = gpd.GeoSeries(values)
     absent = (shapes.isna() | shapes.is_empty).to_numpy()
-    for name in encoded_shape_columns(
-        tables.from_frame(frame.select_dtypes(exclude="geometry").head(100))
-    ):
+    head = tables.from_frame(frame.select_dtypes(exclude="geometry").head(100))
+    for name in encoded_shape_columns(head):
         if decoded_shapes(pa.array(frame[name])).equals(shapes.reset_index(drop=True)):
             return True
     points = shapes[~absent].to_numpy()

@@ -67,7 +67,8 @@ class Uncertainty:
         picture.reaches = self._reaches
         sampled = picture.sampled(self._all_ends, _SAMPLED_CELLS)[1]
         name = f"Margin of error at {self._percent}"
-        name += ", as a share of the estimate" if self.are_relative else ""
+        if self.are_relative:
+            name += ", as a share of the estimate"
         for view, ends in zip(picture.views, np.split(sampled, len(picture.views)), strict=True):
             if (intervals := view.intervals) is None:
                 continue
@@ -85,9 +86,9 @@ class Uncertainty:
         kinds = "estimate", "low", "high"
         estimate, low, high = (self.factors * columns_in(results, self.model, k) for k in kinds)
         margin = np.maximum(estimate - low, high - estimate)
-        return estimate, Ends(
-            low, high, 100 * ratio(margin, estimate) if self.are_relative else margin
-        )
+        if self.are_relative:
+            margin = 100 * ratio(margin, estimate)
+        return estimate, Ends(low, high, margin)
 
     def _at(self, lon: Floats, lat: Floats) -> tuple[Floats, Ends]:
         with withheld_notices():

@@ -8,6 +8,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
+from sklearn.base import is_classifier
 
 from geoknn.arrays import Floats, Integers
 from geoknn.base import Footprint, SpatialModel
@@ -53,11 +54,13 @@ class TypicalHome(SpatialModel):
     ) -> None:
         self.coordinates, self.crs, self.n_jobs = "auto", None, model.n_jobs
         self.attributes_, self.bands_ = [], model.bands_
-        self.classes_ = getattr(model, "classes_", None)
+        self.classes_ = model.classes_ if is_classifier(model) else None
         self._model = model
         self._plane = plane
         given = {_attribute(model, name): value for name, value in (given or {}).items()}
-        usable = np.isfinite(places).all(axis=1) & ~getattr(model, "suspect_", np.False_)
+        usable = np.isfinite(places).all(axis=1)
+        if not is_classifier(model):
+            usable &= ~model.suspect_
         table = pd.DataFrame(X)[model.attributes_].infer_objects()[usable]
         if (date := model.date_) is not None:
             table = model.as_of(table, given.pop(date, None) or _day(table[date], at))
@@ -112,7 +115,7 @@ class TypicalHome(SpatialModel):
 
     def _usual_values(self, table: pd.DataFrame) -> dict[Any, Any]:
         """The usual value of each attribute that does not belong to the place."""
-        declared = getattr(self._model, "categories", None)
+        declared = self._model.get_params().get("categories")
         declared = list(map(folded, declared)) if isinstance(declared, Mapping) else []
         nearest = self._spots.query(self._spots.data, k=2)[1][:, 1]
         found = {}

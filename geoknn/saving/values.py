@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,17 +20,26 @@ from geoknn.saving.records import Recorded
 
 _ARRAY_KINDS = "biufMm"
 
-# For each tag: the type, and the ways there and back. A datetime is a date too, so it is first.
-_SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "$float": (float, repr, float),
-    "$tuple": (tuple, list, tuple),
-    "$datetime": (datetime, lambda moment: moment.isoformat(), pd.Timestamp),
-    "$date": (date, date.isoformat, date.fromisoformat),
-    "$time": (time, time.isoformat, time.fromisoformat),
-    "$duration": (timedelta, lambda span: pd.Timedelta(span).isoformat(), pd.Timedelta),
-    "$decimal": (Decimal, str, Decimal),
-    "$bytes": (bytes, bytes.hex, bytes.fromhex),
-    "$interval": (pd.Interval, lambda i: [i.left, i.right, i.closed], lambda i: pd.Interval(*i)),
+
+class _Scalar(NamedTuple):
+    kind: type
+    encode: Callable[[Any], Any]
+    decode: Callable[[Any], Any]
+
+
+# A datetime is a date too, so it comes first.
+_SCALARS = {
+    "$float": _Scalar(float, repr, float),
+    "$tuple": _Scalar(tuple, list, tuple),
+    "$datetime": _Scalar(datetime, lambda moment: moment.isoformat(), pd.Timestamp),
+    "$date": _Scalar(date, date.isoformat, date.fromisoformat),
+    "$time": _Scalar(time, time.isoformat, time.fromisoformat),
+    "$duration": _Scalar(timedelta, lambda span: pd.Timedelta(span).isoformat(), pd.Timedelta),
+    "$decimal": _Scalar(Decimal, str, Decimal),
+    "$bytes": _Scalar(bytes, bytes.hex, bytes.fromhex),
+    "$interval": _Scalar(
+        pd.Interval, lambda i: [i.left, i.right, i.closed], lambda i: pd.Interval(*i)
+    ),
 }
 
 
@@ -61,9 +70,9 @@ class Encoder:
 
     def _add(self, array: np.ndarray, path: str) -> str:
         stem = re.sub(r"[^a-z_/]", "_", path).strip("/")
-        name = (
-            f"{stem}.npy" if f"{stem}.npy" not in self.arrays else f"{stem}-{len(self.arrays)}.npy"
-        )
+        name = f"{stem}.npy"
+        if name in self.arrays:
+            name = f"{stem}-{len(self.arrays)}.npy"
         self.arrays[name] = array
         return name
 
@@ -72,7 +81,7 @@ def decoded(found: dict[str, Any], read_array: Callable[[str], np.ndarray]) -> A
     """A JSON object as the value that it stands for. What it holds is already decoded."""
     tag, content = next(iter(found.items()), ("", None))
     if tag in _SCALARS:
-        return _SCALARS[tag][2](content)
+        return _SCALARS[tag].decode(content)
     readers: dict[str, Callable[[Any], Any]] = {
         "$array": read_array,
         "$pairs": dict,
@@ -105,9 +114,9 @@ def _tagged(value: Any) -> tuple[str, Any]:
         wkb = shapely.to_wkb(value, byte_order=1)
         ends = np.cumsum([len(each) for each in wkb], dtype=np.int64)
         return "$shapes", {"wkb": np.frombuffer(b"".join(wkb), np.uint8), "ends": ends}
-    for tag, (kind, encode, _) in _SCALARS.items():
-        if isinstance(value, kind):
-            return tag, encode(value)
+    for tag, scalar in _SCALARS.items():
+        if isinstance(value, scalar.kind):
+            return tag, scalar.encode(value)
     message = "A saved model cannot hold {!r}, a {}. Give it as text or a number."
     raise GeoKNNError(message, value, type(value).__name__)
 
@@ -132,9 +141,8 @@ def _column(parts: dict[str, Any]) -> pd.Series:
     if "codes" not in parts:
         return pd.Series(parts["values"])
     if "ordered" in parts:
-        return pd.Series(
-            pd.Categorical.from_codes(parts["codes"], parts["values"], parts["ordered"])
-        )
+        categories = pd.Categorical.from_codes(parts["codes"], parts["values"], parts["ordered"])
+        return pd.Series(categories)
     values = pd.Series(parts["values"], dtype=parts["dtype"])
     return pd.Series(values.array.take(parts["codes"], allow_fill=True), dtype=values.dtype)
 
