@@ -45,7 +45,8 @@ class AddressColumns:
 
     def lines(self, table: pd.DataFrame) -> pa.Array:
         """Each row's number and street."""
-        number, street = _joined(table[self.number], "-"), _joined(table[self.street], " ")
+        number = _joined(table[self.number], "-")
+        street = _joined(table[self.street], " ")
         return pc.utf8_trim_whitespace(pc.binary_join_element_wise(number, street, " "))
 
     def text(self, table: pd.DataFrame, role: str) -> pa.Array:
@@ -73,7 +74,8 @@ def address_columns(
         if not texts or "number" not in roles.values():
             return None
         roles[texts[0]] = "street"
-    own, known = AddressColumns(), AddressColumns()
+    own = AddressColumns()
+    known = AddressColumns()
     for left, right in pairs:
         role = _role_together({roles[name] for name in right})
         own.of(role).extend(left)

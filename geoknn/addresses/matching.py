@@ -53,7 +53,8 @@ def match_addresses(
     if not (placed := ~np.isnan(places).any(axis=1)).any():
         raise GeoKNNError("No row of the register has a place.")
     if not placed.all():
-        register, places = register[placed], places[placed]
+        register = register[placed]
+        places = places[placed]
     left, right = sides(pairs)
     rows = np.full(len(addresses), NOT_FOUND.row)
     match = np.full(len(addresses), "none", object)
@@ -70,7 +71,8 @@ def match_addresses(
     )
     if not columns:
         refuse_unmatched(equal, addresses[left], register[right])
-    rows[equal >= 0], match[equal >= 0] = as_keys[equal[equal >= 0]], "exact"
+    rows[equal >= 0] = as_keys[equal[equal >= 0]]
+    match[equal >= 0] = "exact"
     rows[several], match[several] = SEVERAL
     _report(addresses[left], rows, match)
     lon, lat = np.where(rows[:, None] < 0, np.nan, places[rows.clip(0)]).T

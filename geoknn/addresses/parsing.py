@@ -63,7 +63,8 @@ class AddressParser:
         self._states: dict[Phrase, str] = {}
         self._state_codes: set[Phrase] = set()
         for row in (row for row in words.rows if row["kind"] == "state"):
-            name, codes = plain(row["word"]), plain(row["abbreviations"]).split()
+            name = plain(row["word"])
+            codes = plain(row["abbreviations"]).split()
             self._states |= dict.fromkeys(map(words.split, [name, *codes]), [*codes, name][0])
             self._state_codes.update(map(words.split, codes))
 
@@ -73,7 +74,8 @@ class AddressParser:
         text = self._leading_unit.sub("", text)
         text = self._number_and_type.sub(r"\1 \2", self._unit.sub(",", text))
         for found in self._number.finditer(text):
-            before, after = self._phrases(text[: found.start()]), self._phrases(text[found.end() :])
+            before = self._phrases(text[: found.start()])
+            after = self._phrases(text[found.end() :])
             is_apart = not before or text[: found.start()].rstrip().endswith((",", ";"))
             names_street = bool(before) and not self._types.isdisjoint(before[-1])
             if after and (not names_street or (is_apart and self._has_type(after[0]))):
@@ -82,18 +84,23 @@ class AddressParser:
                 phrases = [before[-1], *after]  # the number comes last, as in Belgium
             else:
                 continue
-            suffix, (street, *rest) = (found["suffix"] or "").strip(" ,-"), phrases
+            suffix = (found["suffix"] or "").strip(" ,-")
+            street, *rest = phrases
             letter = phrases is after and _LETTER.match(text, found.end())
             if letter and not suffix and self._is_suffix(letter[1], street[1:]):
-                suffix, street = letter[1], street[1:]
-            number, last = int(found["number"]), int(found["last"] or NO_NUMBER)
+                suffix = letter[1]
+                street = street[1:]
+            number = int(found["number"])
+            last = int(found["last"] or NO_NUMBER)
             # 12/100 Park Ave is a unit and a number, but 12/14 rue d'Aix is a range.
             if (
                 "/" in found[0]
                 and last > number
                 and (street[-1] in self._types or street[0] not in self._leading_types)
             ):
-                number, last, suffix = last, NO_NUMBER, ""
+                number = last
+                last = NO_NUMBER
+                suffix = ""
             suffix = suffix[0] if suffix.isalpha() else suffix
             return Address(number, suffix, last, street, tuple(rest), postcode, town)
         return self._with_no_digits(self._phrases(text), postcode, town)
@@ -128,7 +135,8 @@ class AddressParser:
 
     def _without_postcode(self, text: str) -> tuple[str, str, Phrase]:
         for found in reversed(list(_POSTCODE_IN_LINE.finditer(text))):
-            before, after = text[: found.start()], self._phrases(text[found.end() :])
+            before = text[: found.start()]
+            after = self._phrases(text[found.end() :])
             is_house_number = after and after[0][-1] in self._types and not re.search(r"\d", before)
             if not is_house_number:
                 return before, postcode_key(found[0]), self.town(after[0] if after else ())
@@ -140,7 +148,8 @@ class AddressParser:
         street, *rest = phrases[start:] or [()]
         number = NO_NUMBER
         if street and street[0].isdigit() and self._has_name(street[1:]):
-            number, street = int(street[0]), street[1:]
+            number = int(street[0])
+            street = street[1:]
         return Address(number, "", NO_NUMBER, street, tuple(rest), postcode, town)
 
     def _is_suffix(self, letter: str, street: Phrase) -> bool:

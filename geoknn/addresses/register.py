@@ -64,7 +64,8 @@ class Register:
         self._suffixes: Codes[str] = Codes()
         self.localities = Localities(parser)
         rows = np.empty(len(lines), _ROW)
-        rows["row"], rows["key"] = np.arange(len(lines)), keys
+        rows["row"] = np.arange(len(lines))
+        rows["key"] = keys
         rows["lon"], rows["lat"] = places.T
         streets: Codes[Phrase] = Codes()
         street = self._read_lines(lines, rows, streets)
@@ -111,7 +112,8 @@ class Register:
         forms = pc.coalesce(pc.utf8_replace_slice(rest, 0, 0, "1"), lines).dictionary_encode()
 
         def numbered(each: Address) -> tuple[int, ...]:
-            suffix, street = self._suffixes.add(_suffix_of(each)), streets.add(each.street)
+            suffix = self._suffixes.add(_suffix_of(each))
+            street = streets.add(each.street)
             return street, each.number, suffix, *self.localities.read_line(each)
 
         parsed = (self.parser.parse(each.as_py()) for each in forms.dictionary)
@@ -124,13 +126,15 @@ class Register:
 
     def _readings(self, address: Address) -> Iterator[tuple[Phrase, tuple[Phrase, ...]]]:
         """The street and what follows it: as typed, then with a comma too many or too few."""
-        words, after = address.street, address.after_street
+        words = address.street
+        after = address.after_street
         yield words, after
         if after:
             yield words + after[0], after[1:]
         vocabulary = self.parser.words
         for end in range(len(words) - 1, 0, -1):
-            street, rest = words[:end], words[end:]
+            street = words[:end]
+            rest = words[end:]
             has_ended = end > 1 and street[-1] in vocabulary.of_kind("type")
             has_ended &= street[0] not in vocabulary.of_kind("type")
             is_town = self.localities.has_town(rest)

@@ -80,7 +80,8 @@ class PolygonAreas:
     @cached_property
     def uncovered(self) -> Uncovered:
         """The areas less what smaller ones cover, wherever that costs one of them a point."""
-        shapes, metres = self.shapes.copy(), self.square_metres.copy()
+        shapes = self.shapes.copy()
+        metres = self.square_metres.copy()
         ranked = self.shapes[self._index.priority]
         points = self.points.totals(len(shapes))
         covered = np.flatnonzero(points[self._index.priority] < points.max())

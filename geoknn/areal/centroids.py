@@ -70,7 +70,8 @@ class CentroidSurface(Recorded):
 
     def predict(self, places: Positions, area: Integers, table: pd.DataFrame | None) -> Floats:
         """Estimates at places in or near an `area`. They have its attributes, or a `table`'s."""
-        own, table = table, self.table.iloc[area].reset_index(drop=True)
+        own = table
+        table = self.table.iloc[area].reset_index(drop=True)
         if own is not None:
             for name in table.columns.intersection(own.columns):
                 table[name] = own[name].array

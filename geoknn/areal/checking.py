@@ -179,7 +179,8 @@ def _largest_gap(model: AreaModel, support: Support, estimates: Floats) -> float
 
 
 def _verdict(table: pd.DataFrame) -> str:
-    raw, own = table.iloc[0], table.iloc[1]
+    raw = table.iloc[0]
+    own = table.iloc[1]
     change = own["vs_raw"] - 1
     name = own["value"]
     if change < -_CLEAR_GAIN:

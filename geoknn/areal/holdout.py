@@ -68,7 +68,8 @@ class AggregationHoldout:
 
     def estimates(self, model: AreaModel) -> Floats:
         """The areas' values as `model`'s options estimate them from the groups' values alone."""
-        rows, fine = self._rows, model._figures
+        rows = self._rows
+        fine = model._figures
         coarse = self._fit(model)
         means = np.full(fine.size, np.nan)
         group_of = np.full(fine.size, -1)

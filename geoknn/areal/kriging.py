@@ -94,7 +94,8 @@ class AreaKriging:
         noise = self._relative_nugget / (mesh.square_metres / mesh.width**2).clip(1e-3, 1e2)
         # With no value of its own to check an extrapolation, an area leans to its neighbours' mean.
         nugget = NUGGET + (~self._observed * self._remoteness / mesh.width)[:, None]
-        weights, means = np.empty(groups.shape), np.empty(mesh.size)
+        weights = np.empty(groups.shape)
+        means = np.empty(mesh.size)
 
         def solve(block: slice) -> None:
             group = groups[block]

@@ -473,7 +473,8 @@ class AreaModel(SpatialModel):
         addresses = record["support"] and Addresses.from_record(record["support"], areas)
         kind = Counts if record["figures"]["are_counts"] else Averages
         self._figures = figures = kind.from_record(record["figures"], areas, addresses)
-        surfaces, nodes = record["surfaces"], record["nodes"]
+        surfaces = record["surfaces"]
+        nodes = record["nodes"]
         if nodes is None:
             figures.surfaces = [*map(CentroidSurface.from_record, surfaces)]
         else:

@@ -130,7 +130,8 @@ class Polygons:
     @cached_property
     def _level(self) -> "Surface":
         count = len(self.shapes)
-        sides, first_cell = np.ones(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
+        sides = np.ones(count, dtype=np.int64)
+        first_cell = np.zeros(count, dtype=np.int64)
         return Surface(self.banded, sides, first_cell, [np.empty((1, 1, 1, 0))])
 
     @cached_property

@@ -41,7 +41,8 @@ class Pieces(Recorded):
         else:  # points have no borders to cut at
             self.row = np.flatnonzero(~shapely.is_empty(shapes))
             shapes = shapes[self.row]
-            self.area, share = np.zeros_like(self.row), np.ones(len(shapes))
+            self.area = np.zeros_like(self.row)
+            share = np.ones(len(shapes))
         self.whole_weight = weights[self.row]
         self.weight = self.whole_weight * share
         self._measure(shapes, areas)
@@ -91,7 +92,8 @@ def _cut(shapes: np.ndarray, areas: np.ndarray) -> tuple[np.ndarray, Integers, I
     pieces = shapes[row]
     cut = np.flatnonzero((share > _ROUNDING) & (share < 1 - _ROUNDING))
     # One of the two may run past 180°.
-    own, other = shapely.bounds(pieces[cut]).T, shapely.bounds(areas)[area[cut]].T
+    own = shapely.bounds(pieces[cut]).T
+    other = shapely.bounds(areas)[area[cut]].T
     for turn, apart in ((360, own[2] < other[0]), (-360, own[0] > other[2])):
         for i in cut[apart]:
             pieces[i] = translate(pieces[i], turn)

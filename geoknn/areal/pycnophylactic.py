@@ -178,7 +178,8 @@ class PycnophylacticSurface(Recorded):
         """Each attribute's effect at the places of the support."""
         addresses = self._addresses
         assert addresses is not None
-        numbers, area = addresses.as_numbers(addresses.table), addresses.support.area
+        numbers = addresses.as_numbers(addresses.table)
+        area = addresses.support.area
         return {
             each.name: RowValues(each.effect(numbers[each.name].to_numpy(), area, slopes))
             for each, slopes in self._effects

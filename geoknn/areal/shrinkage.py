@@ -33,7 +33,8 @@ def shrunk(centres: Support, rates: Floats, population: Floats) -> Shrunk:
     if np.isfinite(rates).sum() < _FEWEST_AREAS:
         return Shrunk(rates, np.zeros(len(rates)))
     rows, nearest = _neighbors(centres, rates, population)
-    own, people = rates[rows], population[rows]
+    own = rates[rows]
+    people = population[rows]
     weights = people[nearest] * (nearest != np.arange(len(rows))[:, None])
     around = np.average(own[nearest], weights=weights, axis=1)
     # Past the median, the typical area would be called noise, and real differences erased.
@@ -76,7 +77,8 @@ def shrunk_events(centres: Support, shares: Floats, population: Floats) -> Shrun
         around = ((weights * shares[rows][nearest]).sum(axis=1) + 1) / (
             weights.sum(axis=1) + 1 / overall
         )
-        expected, shapes = people * around, _SHAPES[:, None]
+        expected = people * around
+        shapes = _SHAPES[:, None]
         likelihood = (
             gammaln(events + shapes) - gammaln(shapes) - shapes * np.log1p(expected / shapes)
         )

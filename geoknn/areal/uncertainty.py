@@ -25,8 +25,10 @@ from geoknn.neighbors.positions import Positions
 _FEWEST_AREAS = 3
 _MOST_AREAS = 4_000  # sampled for the variogram
 _NEAR, _FAR = np.s_[1:5], np.s_[9:21]  # on a grid of squares, 1 and about 2.1 widths away
-# Between two squares that touch, and within one, the geometric mean distance, in widths.
-_BETWEEN, _WITHIN, _BEYOND = 1.03, 0.46, 2.12
+# Geometric mean distances, in widths.
+_WITHIN = 0.46  # one square
+_BETWEEN = 1.03  # two squares that touch
+_BEYOND = 2.12  # a square and those that are `_FAR` from it
 _EXPONENTS = np.linspace(0.02, 1.5, 75)
 _PRIOR_AREAS = 150  # so many areas say as much about the exponent as experience does
 _USUAL_EXPONENT = 0.1
@@ -106,7 +108,8 @@ class Uncertainty:
     def at_points(self, found: Prediction) -> Floats:
         """The deviations (n, V) of the means around some points."""
         figures = self._figures
-        area, estimate = found.area, found.estimate
+        area = found.area
+        estimate = found.estimate
         is_outside = found.status == OUTSIDE
         shares = np.where(area < 0, np.median(self._point_shares), self._point_shares[area])
         if not figures.are_counts:
@@ -123,7 +126,8 @@ class Uncertainty:
         first = first_rows(pair) if len(pair) else pair
         shares = sums_by(pair, amount)
         means = np.column_stack([sums_by(pair, amount * each) for each in people.means.T])
-        zone, area = zone[first], area[first]
+        zone = zone[first]
+        area = area[first]
         variances = self._variances(area, shares, ratio(means, shares[:, None]), False)
         weights = (shares * sizes[area])[:, None] * np.isfinite(variances)
         squares, totals = (
@@ -134,10 +138,12 @@ class Uncertainty:
 
     def interval(self, found: Prediction, level: float) -> tuple[Floats, Floats]:
         """The low and high ends, each (n, V)."""
-        estimates, deviations = found.estimate, found.deviation
+        estimates = found.estimate
+        deviations = found.deviation
         low, high = np.empty((2, *estimates.shape))
         for i in range(estimates.shape[1]):
-            estimate, deviation = estimates[:, i], deviations[:, i]
+            estimate = estimates[:, i]
+            deviation = deviations[:, i]
             arms = ndtri((1 + level) / 2) * np.array([-deviation, deviation])
             limits = (0, np.inf) if self._figures.are_counts else self.limits[i]
             low[:, i], high[:, i] = (estimate + arms).clip(*limits)

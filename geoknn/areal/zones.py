@@ -46,7 +46,8 @@ class Matching(NamedTuple):
     @classmethod
     def of(cls, means: Floats, targets: Floats, extremes: Floats | None) -> "Matching":
         """Toward the lower or the higher of `extremes`, so none is passed. With none, about 0."""
-        anchors, limits = np.zeros(means.shape), (0, np.inf)
+        anchors = np.zeros(means.shape)
+        limits = (0, np.inf)
         if extremes is not None:
             low, high = np.fmin(extremes[0], targets), np.fmax(extremes[1], targets)
             anchors = np.where(means > targets, low, high)
@@ -125,7 +126,8 @@ class ZoneReader:
         addresses = self._addresses
         assert addresses is not None
         count, width = self._targets.shape
-        sums, values = np.zeros((count, width)), []
+        sums = np.zeros((count, width))
+        values = []
         surface = None
         if (points := addresses.points(self._at_support)) is not None:
             sums[points.groups] += points.totals[:, 1:]

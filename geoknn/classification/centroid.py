@@ -128,7 +128,8 @@ class CentroidClassifier(NormalClassifier):
         self, columns: moments.VaryingColumns, overall: Floats, shares: list[Floats]
     ) -> Floats:
         """What a unit of each attribute, or a change of its category, is worth."""
-        names, given = self.attributes_, self.scales
+        names = self.attributes_
+        given = self.scales
         scales = np.ones(len(names))
         if given != "none":
             variances = np.append(overall[3:], [(1 - np.square(each).sum()) / 2 for each in shares])

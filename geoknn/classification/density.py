@@ -93,7 +93,8 @@ class KernelDensityClassifier(GenerativeClassifier):
     def _widest_mixture(self, columns: Integers) -> Mixture:
         """Kernels as wide as the data, over the place and the attributes in these `columns`."""
         training = self.training_
-        labels, weights = training.targets, training.weights
+        labels = training.targets
+        weights = training.weights
         self._columns = columns
         is_coded = training.coded[columns]
         points = moments.points_with(training, columns)

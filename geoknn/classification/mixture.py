@@ -107,8 +107,10 @@ class Mixture:
         starts = np.flatnonzero(np.diff(cell[rows], prepend=-1))
         places, masses = _sigma_points(points[rows, :3], weights[rows], starts)
         kept = np.append(np.repeat(rows[starts], len(_SIGMA_POINTS)), np.flatnonzero(~crowded))
-        points, weights = points[kept], weights[kept]
-        points[: len(places), :3], weights[: len(places)] = places, masses
+        points = points[kept]
+        weights = weights[kept]
+        points[: len(places), :3] = places
+        weights[: len(places)] = masses
         return new_kernels(points, self._caps, labels[kept], weights)
 
 

@@ -113,7 +113,8 @@ class NormalClassifier(GenerativeClassifier):
     _STORED: ClassVar[Names]  # what else the class learns
 
     def _classes_record(self) -> Record:
-        centres, means = self.centres_.to_numpy(), self.means_.to_numpy()
+        centres = self.centres_.to_numpy()
+        means = self.means_.to_numpy()
         described = {"centres": centres, "attribute_means": means, "normals": self._normals}
         return described | record_of(self, self._STORED)
 

@@ -21,7 +21,8 @@ def lonlat_over(points: Floats) -> tuple[Floats, Floats]:
 def planes_over(points: Floats) -> Floats:
     """The planes over Earth-centred points, from (n, 3) to (n, 4, 3)."""
     lon, lat = lonlat_over(points)
-    turn, tilt = np.radians(lon), np.radians(lat)
+    turn = np.radians(lon)
+    tilt = np.radians(lat)
     east = np.column_stack([-np.sin(turn), np.cos(turn), np.zeros(len(lon))])
     up = np.column_stack([np.cos(tilt) * np.cos(turn), np.cos(tilt) * np.sin(turn), np.sin(tilt)])
     return np.stack([earth_centred(lon, lat), east, np.cross(up, east), up], axis=1)

@@ -55,7 +55,8 @@ class AreaResults:
 
     def write(self, model: AreaModel, are_ratios: bool) -> None:
         """Write the raster, the rows and the map. `are_ratios` is whether figures are fractions."""
-        args, files = self.args, self.files
+        args = self.args
+        files = self.files
         if args.interval and files.at:
             radius = model.neighborhood_
             say(f"a point's interval is for the mean within {radius:,.0f} m, not for one home.")

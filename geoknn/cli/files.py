@@ -72,7 +72,8 @@ class Files:
 
     def tables(self) -> list[tuple[Source, str]]:
         """Each --table, with its --on."""
-        paths, keys = self.args.table or [], self.args.on or []
+        paths = self.args.table or []
+        keys = self.args.on or []
         if len(keys) not in (1, len(paths)):
             raise GeoKNNError("Give one --on for all the tables, or one for each --table.")
         return [(self._open(path, "table"), on) for path, on in zip(paths, cycle(keys))]
@@ -143,7 +144,8 @@ class Files:
         if path := self.args.raster:
             from geoknn.export.raster import write_raster
 
-            size, crs = self.args.cell_size, self.args.raster_crs
+            size = self.args.cell_size
+            crs = self.args.raster_crs
             with self.report.step():
                 write_raster(model, path, within=self.within, cell_size=size, crs=crs)
             self.announce(wrote(path))
@@ -179,7 +181,9 @@ class Files:
         """Place the addresses of --at, and those of the main file if it has no places."""
         from geoknn.addresses.locating import locate_sources
 
-        args, main, at = self.args, self.main, self.at
+        args = self.args
+        main = self.main
+        at = self.at
         main_lacks = is_main_a_table and main.coordinates is not None and not main.locator.columns
         at_lacks = at is not None and not (main_lacks and at.locator.columns)
         wanted = [each for each, lacks in ((main, main_lacks), (at, at_lacks)) if each and lacks]

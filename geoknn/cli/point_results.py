@@ -64,7 +64,8 @@ class PointResults:
 
     def write(self, model: Any) -> None:
         """Write all that was asked for."""
-        args, at = self.args, self.at
+        args = self.args
+        at = self.at
         self.files.write_raster(model)
         if at is not None and args.output:
             prefix = f"{self.columns.target}_"
@@ -83,7 +84,8 @@ class PointResults:
             self._write_map(model, drawn)
 
     def _check_flags(self) -> None:
-        args, columns = self.args, self.columns
+        args = self.args
+        columns = self.columns
         if not columns.has_places and (drawn := used(args, "raster", "regions", "map")):
             raise GeoKNNError(
                 f"{flag(drawn[0])} needs places, and a fit without --coordinates none."
@@ -161,7 +163,8 @@ class PointResults:
     def _regions(self, model: Any) -> Any:
         from geoknn.export.regions import regions
 
-        args, files = self.args, self.files
+        args = self.args
+        files = self.files
         with self.report.step():
             drawn = regions(model, files.within, units=files.units, min_area=args.min_area)
             if args.regions:

@@ -85,7 +85,8 @@ class PointsCommand:
 
         A plot or a check also needs a fitted `knn`. The models `compared` need not be fitted.
         """
-        args, files = self.args, self.files
+        args = self.args
+        files = self.files
         with files.writing():
             files.write_model(model, "your rows, in the columns that it uses")
             self.results.write(model)
@@ -156,7 +157,8 @@ class PointsCommand:
 
     def _places_to_estimate(self) -> Source:
         """The fitted file itself, unless --at names other places."""
-        main, at = self.files.main, self.files.at
+        main = self.files.main
+        at = self.files.at
         if at is None:
             return main
         if not _same_file(self.args.at, self.args.file):

@@ -100,7 +100,8 @@ class _SmoothCommand:
         def listed(texts: list[str]) -> list[str]:
             return [n for text in texts for n in ([text] if is_column(text) else names(text))]
 
-        values, args.margin = listed(args.value), listed(args.margin or [])
+        values = listed(args.value)
+        args.margin = listed(args.margin or [])
         people = list(filter(None, (args.population, args.per)))
         numbers = [*values, *people, *args.margin]
         are_counts = self.model.kind == "count" or args.per

@@ -4,6 +4,7 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pyproj
 import shapely
 
 from geoknn.arrays import Floats, ranges
@@ -56,9 +57,7 @@ def grid(within: Any, cell_size: float, shape: str = "hexagon") -> gpd.GeoDataFr
     shapes = polygons_of(within, "within")
     outline = gpd.GeoSeries(shapes[~shapely.is_empty(shapes)], crs=WGS84)
     own = getattr(within, "crs", None)
-    method = getattr(getattr(own, "coordinate_operation", None), "method_name", "")
-    is_stretched = method.startswith(("Mercator", "Popular Visualisation"))  # its metres are not
-    crs = grid_crs(outline, None if is_stretched else own)
+    crs = grid_crs(outline, None if _is_mercator(own) else own)
     parts = shapely.get_parts(outline.segmentize(0.1).to_crs(crs).to_numpy())
     width = cell_size / crs.axis_info[0].unit_conversion_factor
     step = np.array([width, width * _ROW_HEIGHTS[shape]])
@@ -69,6 +68,14 @@ def grid(within: Any, cell_size: float, shape: str = "hexagon") -> gpd.GeoDataFr
     inner = corners + 1e-6 * (corners.mean(axis=1, keepdims=True) - corners)
     kept = shapely.STRtree(shapely.polygons(inner)).query(parts, predicate="intersects")[1]
     return gpd.GeoDataFrame(geometry=shapely.polygons(corners[np.unique(kept)]), crs=crs)
+
+
+def _is_mercator(crs: pyproj.CRS | None) -> bool:
+    """Whether a CRS's metres are stretched, so that its cells would not have their size."""
+    projection = crs and crs.coordinate_operation
+    if not projection:
+        return False
+    return projection.method_name.startswith(("Mercator", "Popular Visualisation"))
 
 
 def _candidates(bounds: Floats, cell_size: float) -> tuple[np.ndarray, np.ndarray]:

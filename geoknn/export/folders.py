@@ -61,7 +61,8 @@ def extend_folder(
     check_folders(source.path, target)
     folder = resolved(source.path)
     names = parquet_files(source.path)
-    rows, estimated = 0, False
+    rows = 0
+    estimated = False
     with replacing(target, as_folder=True) as draft:
         # Files move into the draft when they are done, so what a killed worker left stays out.
         unfinished = draft.with_name(f"{draft.name}.unfinished")

@@ -87,8 +87,10 @@ def regions(
     else:
         tiles = polygons_of(units, "units")
         kept = np.arange(len(tiles)) if outline is None else _inside(tiles, outline)
-        tiles, codes = tiles[kept], _unit_codes(labelling, tiles[kept], places)
-        table = table if dissolve else _columns_of(units).iloc[kept]
+        tiles = tiles[kept]
+        codes = _unit_codes(labelling, tiles, places)
+        if not dissolve:
+            table = _columns_of(units).iloc[kept]
     if (codes < 0).all():
         raise GeoKNNError("The whole outline is past {} from the fit.", Option("max_distance"))
     if min_area:
@@ -96,7 +98,8 @@ def regions(
     if dissolve or units is None:
         tiles, codes = _dissolved(tiles, codes, is_coverage=units is None, in_parts=not dissolve)
     labels = classifier.classes_[codes]
-    labels = np.where(codes < 0, None, labels) if (codes < 0).any() else labels
+    if (codes < 0).any():
+        labels = np.where(codes < 0, None, labels)
     table = table.assign(label=labels, area_km2=_square_metres(tiles) / 1e6)
     return gpd.GeoDataFrame(table, geometry=[*map(wrapped, tiles)], crs=WGS84)
 
@@ -112,10 +115,10 @@ def _outline(within: Any) -> shapely.Geometry:
         # A long side that is straight on the grid is curved in degrees.
         width = np.ptp(within.total_bounds.reshape(2, 2), axis=0).max()
         within = within.segmentize(width / 256 or 1)
-    return _whole(polygons_of(within, "within"))
+    return _union(polygons_of(within, "within"))
 
 
-def _whole(polygons: np.ndarray) -> shapely.Geometry:
+def _union(polygons: np.ndarray) -> shapely.Geometry:
     return shapely.union_all(polygons[shapely.area(polygons) > 0])
 
 
@@ -150,9 +153,11 @@ def _tiles(
 
 def _unit_codes(labelling: Labelling, units: np.ndarray, places: Floats) -> Integers:
     """The code that covers most of each unit."""
-    tiles, codes = _tiles(labelling, _whole(shapely.envelope(units)), places)
+    tiles, codes = _tiles(labelling, _union(shapely.envelope(units)), places)
     tile, unit = shapely.STRtree(units).query(tiles, predicate="intersects")
-    tile, unit = tile[codes[tile] >= 0], unit[codes[tile] >= 0]
+    is_labelled = codes[tile] >= 0
+    tile = tile[is_labelled]
+    unit = unit[is_labelled]
     cover = np.ones(len(unit))
     split = np.bincount(unit)[unit] > 1
     cover[split] = shapely.area(shapely.intersection(units[unit[split]], tiles[tile[split]]))
@@ -187,7 +192,7 @@ def _dissolved(
     tiles: np.ndarray, codes: Integers, is_coverage: bool, in_parts: bool
 ) -> tuple[np.ndarray, Integers]:
     present = np.unique(codes[codes >= 0])
-    union = shapely.coverage_union_all if is_coverage else _whole
+    union = shapely.coverage_union_all if is_coverage else _union
     shapes = np.array([union(tiles[codes == code]) for code in present])
     parts, owners = shapely.get_parts(shapes, return_index=True)
     return (parts, present[owners]) if in_parts else (shapes, present)

@@ -21,7 +21,8 @@ def sieve(tiles: np.ndarray, codes: Integers, areas: Floats, min_area: float) ->
         _, patch = connected_components(links, directed=False)
         sizes = np.bincount(patch, areas)
         rank = np.argsort(np.argsort(sizes))
-        small, host = patch[one], patch[other]
+        small = patch[one]
+        host = patch[other]
         can_join = (sizes[small] < min_area) & (rank[small] < rank[host])
         if not can_join.any():
             return codes

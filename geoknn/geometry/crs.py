@@ -37,15 +37,18 @@ def suggesting_crs(of_other_inputs: Callable[[], Iterable[Any]]) -> Iterator[Non
     try:
         yield
     except GeoKNNError as error:
-        if any(part is EXAMPLE_CRS for part in error.message.parts):
-            grids = (
-                crs for each in of_other_inputs() if each and (crs := as_crs(each)).is_projected
-            )
-            if code := next(
-                filter(None, (crs.to_authority(min_confidence=25) for crs in grids)), None
-            ):
-                reword(error, EXAMPLE_CRS, Option("crs", ":".join(code)))
+        asks_for_crs = any(part is EXAMPLE_CRS for part in error.message.parts)
+        if asks_for_crs and (code := _first_projected(of_other_inputs())):
+            reword(error, EXAMPLE_CRS, Option("crs", code))
         raise
+
+
+def _first_projected(systems: Iterable[Any]) -> str | None:
+    """The code of the first projected CRS that has one, as in "EPSG:2154"."""
+    for crs in map(as_crs, filter(None, systems)):
+        if crs.is_projected and (code := crs.to_authority(min_confidence=25)):
+            return ":".join(code)
+    return None
 
 
 def refuse_infinite(shapes: gpd.GeoSeries) -> None:

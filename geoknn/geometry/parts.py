@@ -47,7 +47,8 @@ def merged_parts(
         return rows
     is_part = np.isin(area, area[is_later])
     parts = rows[is_part].groupby(area[is_part], sort=False)
-    merged, first = rows[~is_later].copy(), is_part[~is_later]
+    merged = rows[~is_later].copy()
+    first = is_part[~is_later]
     shapes = merged.geometry.to_numpy(copy=True)
     shapes[first] = [
         shapely.union_all(shapely.make_valid(each)) for _, each in parts[rows.geometry.name]

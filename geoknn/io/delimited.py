@@ -54,7 +54,8 @@ class DelimitedFile:
         self._block_size = min(_MEGABYTE + 1000 * max(map(len, lines), default=0), _LONGEST_ROW)
         self.separator = max(_SEPARATORS, key=lambda mark: _rows_of_one_width(lines, mark))
         reader = csv.reader(lines, delimiter=self.separator)
-        rows, ends = [], [0]
+        rows = []
+        ends = [0]
         for row in reader:
             rows.append(row)
             ends.append(reader.line_num)

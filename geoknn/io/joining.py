@@ -96,7 +96,8 @@ def join_sources(
         return source.table(*own, totals=totals, places=source is areas)
 
     joined = parsed(areas)
-    matches, keys = [], []
+    matches = []
+    keys = []
     for table, on in tables:
         table.require_rows()
         pairs = source_pairs(areas, table, on)
@@ -139,7 +140,8 @@ def _joined(
 ) -> tuple[pd.DataFrame, Integers]:
     """The areas with the table's columns, and the table's row for each."""
     names = sides(pairs)
-    left, right = key_columns(areas, names[0]), key_columns(table, names[1])
+    left = key_columns(areas, names[0])
+    right = key_columns(table, names[1])
     rows, several = match_keys(left, right)
     refuse_unmatched(rows, left, right)
     if several.any():

@@ -61,7 +61,8 @@ def read_layer(path: Path, layer: str | None, encoding: str | None) -> pa.Table:
 def _table_of(path: Path, found: _Layer, encoding: str | None, label: str) -> pa.Table:
     with parsing(Exception):
         meta, table = _read(found, encoding)
-    keys, table = table.column(0), table.remove_column(0)
+    keys = table.column(0)
+    table = table.remove_column(0)
     tables.check_names(table.column_names)
     for name, dtype in zip(meta["fields"], meta["dtypes"], strict=True):
         # Times come as text because GDAL would otherwise call those with no zone UTC.

@@ -101,7 +101,8 @@ def _blocks(raster: Any, boxes: shapely.STRtree, block: int) -> Iterator[Floats]
             bounds = np.hstack([np.floor(bounds[:, :2]), np.ceil(bounds[:, 2:])]).astype(np.int64)
             low = np.array([left, top]) // block
             bounds = bounds.clip(np.tile(low, 2), np.tile(low + step // block, 2))
-            (west, north), (east, south) = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0)
+            west, north = bounds[:, :2].min(axis=0)
+            east, south = bounds[:, 2:].max(axis=0)
             wanted = np.zeros((south - north, east - west), dtype=bool)
             for x0, y0, x1, y1 in bounds - [west, north, west, north]:
                 wanted[y0:y1, x0:x1] = True

@@ -50,7 +50,8 @@ def appearance_of(path: Path, sheet: Any) -> Appearance:
             book.read(name) if name in book.namelist() else b"<a/>"
             for name in ("xl/styles.xml", "xl/sharedStrings.xml")
         )
-    formats, raised = list(_xlsx_formats(content, styles)), list(_xlsx_raised(content, strings))
+    formats = list(_xlsx_formats(content, styles))
+    raised = list(_xlsx_raised(content, strings))
     return Appearance(formats, sheet.merged_cell_ranges, _uncomputed(content), raised)
 
 
@@ -126,10 +127,8 @@ def _of_xls(path: Path, values: Any) -> Appearance:
         formats = [(r, c, found) for r, c in cells if (found := codes[sheet.cell_xf_index(r, c)])]
         raised = []
         for (row, column), changes in sheet.rich_text_runlist_map.items():
-            text, own = (
-                sheet.cell_value(row, column),
-                book.xf_list[sheet.cell_xf_index(row, column)],
-            )
+            text = sheet.cell_value(row, column)
+            own = book.xf_list[sheet.cell_xf_index(row, column)]
             spans = pairwise([(0, own.font_index), *changes, (len(text), 0)])
             runs = [
                 (text[a:b], book.font_list[font].escapement == 1) for (a, font), (b, _) in spans
@@ -139,9 +138,13 @@ def _of_xls(path: Path, values: Any) -> Appearance:
 
 
 def _of_ods(path: Path, name: str) -> Appearance:
-    formats, merged, uncomputed, raised = [], [], [], []
+    formats = []
+    merged = []
+    uncomputed = []
+    raised = []
     for row, column, cell in _ods_cells(path, name):
-        kind, shown = cell.get(f"{_OFFICE}value-type"), "".join(cell.itertext())
+        kind = cell.get(f"{_OFFICE}value-type")
+        shown = "".join(cell.itertext())
         if kind == "percentage" or (kind == "float" and re.fullmatch(r"0\d+", shown)):
             formats.append((row, column, "%" if kind == "percentage" else "0" * len(shown)))
         if (rows := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
@@ -163,7 +166,9 @@ def _ods_runs(line: ElementTree.Element) -> Iterator[tuple[str, bool]]:
 
 def _ods_cells(path: Path, name: str) -> Iterator[tuple[int, int, ElementTree.Element]]:
     """A sheet's cells that are not empty. The format stores a run of equal ones once."""
-    row, is_wanted, raised_styles = 0, False, set()
+    row = 0
+    is_wanted = False
+    raised_styles = set()
     with zipfile.ZipFile(path) as book, book.open("content.xml") as content:
         for event, element in ElementTree.iterparse(content, ("start", "end")):
             if (event, element.tag) == ("start", f"{_TABLE}table"):

@@ -52,16 +52,19 @@ class Storage:
         with parsing():
             file = self._local_file(path)
         if kind == ".zip" and (member := table_in(file, layer)):
-            file, kind = unpacked(file, member, owner=self), extension(member.name)
+            file = unpacked(file, member, owner=self)
+            kind = extension(member.name)
             layer = None if layer in (str(member), member.name, member.stem) else layer
         if kind == ".parquet" or is_parquet(file) or is_folder(file):
             self.has_types = True
             parts = ParquetParts(file, folder)
-            self._row_count, self._blocks = parts.row_count, parts.__iter__
+            self._row_count = parts.row_count
+            self._blocks = parts.__iter__
             self.from_folder_names = parts.from_folder_names
         elif _is_delimited(file, kind):
             text = DelimitedFile(file, label, encoding, header)
-            self.separator, self._blocks = text.separator, text.__iter__
+            self.separator = text.separator
+            self._blocks = text.__iter__
         elif kind in WORKBOOK_EXTENSIONS:
             self._whole = read_workbook(file, label, layer, header)
         elif kind == ".numbers":

@@ -78,7 +78,8 @@ def _sheet_with_the_table(book: CalamineWorkbook, label: str) -> Any:
         figures = count_figures(top)
         # Text counts a little, since a list of addresses has no figures.
         if (size := 10 * figures + filled) > most:
-            chosen, most = sheet, size
+            chosen = sheet
+            most = size
         if figures > _FEW_FIGURES:
             break
     message = "{}: read the sheet {!r}. To choose among {}, set {}."

@@ -60,7 +60,8 @@ class Choropleth:
 
     def pane(self, band: int, name: str, factor: float) -> Pane:
         """The left pane for the figure called `name`. Only a published one is called so."""
-        picture, model = self.picture, self._model
+        picture = self.picture
+        model = self._model
         with_names = (each for each in (picture.land, picture.borders) if each and each.names)
         fills = factor * model.choropleth_[self.rows, band]
         pane = Pane(PUBLISHED, "Published", next(with_names, picture.areas), fills)

@@ -18,7 +18,7 @@ from geoknn.geometry.places import Places, geometries_of
 from geoknn.geometry.polygons import is_polygon
 from geoknn.io.frames import taking_frames
 from geoknn.maps.choropleth import PUBLISHED, Choropleth
-from geoknn.maps.intervals import Uncertainty, columns_in, level_for
+from geoknn.maps.intervals import IntervalLayer, columns_in, level_for
 from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
 from geoknn.maps.picture import Pane, Shapes, View
@@ -185,8 +185,10 @@ def area_map(
             left.dots_measure = "Mean of its areas" if are_zones else None
         scale = number_scale(raw[:, i], name, units[i], options)
         if are_counts:
-            left.values, right.are_shares = None, True
-            right.measure, right.dots_measure = "Smoothed density", "Its share"
+            left.values = None
+            right.are_shares = True
+            right.measure = "Smoothed density"
+            right.dots_measure = "Its share"
             scale = _of_densities(scale, model.bands_[i].unit)
         change = "Smoothed minus published" if left.heading == PUBLISHED else "Change by smoothing"
         difference = difference_scale(differences[:, i], change, scale)
@@ -195,10 +197,10 @@ def area_map(
     if level is not None:
         note = f"For the mean within {model.neighborhood_:,.0f} m, not for one home."
         notes = note, "" if are_zones or are_counts else note
-        uncertainty = Uncertainty(model, level, factors)
-        uncertainty.add_to_dots(picture, results, notes)
+        layer = IntervalLayer(model, level, factors)
+        layer.add_to_dots(picture, results, notes)
         if not are_counts:
-            uncertainty.add_to_surface(picture)
+            layer.add_to_surface(picture)
     return Page(picture)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from geoknn.errors import GeoKNNError, notices_once
 from geoknn.geometry.places import Places
 from geoknn.io.frames import taking_frames
-from geoknn.maps.intervals import Uncertainty, level_for
+from geoknn.maps.intervals import IntervalLayer, level_for
 from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
 from geoknn.maps.picture import Comparables, Pane, View
@@ -72,12 +72,15 @@ def estimate_map(
         raise GeoKNNError(f"estimate_map needs a GeoKNNRegressor, not {type(regressor).__name__}.")
     look = MapOptions(**options)
     setting = PointSetting(regressor, X, y, at, look)
-    model, picture = setting.model, setting.picture
+    model = setting.model
+    picture = setting.picture
     (name,) = look.names_of([getattr(y, "name", None) or "value"])
     values = as_values(y, len(X), "y")
     left = Pane("Known", "Known", picture.borders)
     if known := setting.known:
-        left.dots, left.values, left.suspect = known, values, model.suspect_
+        left.dots = known
+        left.values = values
+        left.suspect = model.suspect_
     right = setting.right_pane("Estimated", "Estimate")
     scale = number_scale(values[~model.suspect_], name, look.units_of(1)[0], look)
     picture.views = [View(name, scale, left, right)]
@@ -97,9 +100,9 @@ def estimate_map(
             table = model.explain(at, top, leave_out=leave_out)
             picture.comparables = _comparables(table, len(results))
     if level is not None:
-        uncertainty = Uncertainty(setting.surface_model, level, are_relative=model.target_ == "log")
-        uncertainty.add_to_dots(picture, results)
-        uncertainty.add_to_surface(picture)
+        layer = IntervalLayer(setting.surface_model, level, are_relative=model.target_ == "log")
+        layer.add_to_dots(picture, results)
+        layer.add_to_surface(picture)
     return Page(picture)
 
 

@@ -46,13 +46,12 @@ def save_figure(picture: Picture, path: Path) -> None:
     sampled = picture.sampled(picture.surface, cells) if picture.surface else None
     panels = []
     for i, view in enumerate(picture.views):
+        surface = sampled and (sampled[0], sampled[1][i])
         down = top + i * (height + _ABOVE_PANEL)
         _legend(_axes(figure, _MARGIN, down + 0.2, 3.6, 0.11), view, picture)
         for column, side in enumerate(sides):
             axes = _axes(figure, _MARGIN + column * (width + _MARGIN), down + 1, width, height)
-            draw_panel(
-                axes, picture, view, view.panes[side], sampled and (sampled[0], sampled[1][i])
-            )
+            draw_panel(axes, picture, view, view.panes[side], surface)
             panels.append((axes, view.panes[side].named))
         draw_scale_bar(panels[-len(sides)][0], picture)
     canvas = FigureCanvasAgg(figure)
@@ -129,9 +128,8 @@ def _legend(axes: Axes, view: View, picture: Picture) -> None:
     if picture.has_missing(view):
         swatches.append(Patch(color=NO_DATA, label="No data"))
     if view.left.has_suspects and 0 in picture.options.sides:
-        swatches.append(
-            Line2D([], [], c=SUSPECT, ls="", marker="x", ms=4, label="Suspect, set aside")
-        )
+        cross = Line2D([], [], c=SUSPECT, ls="", marker="x", ms=4, label="Suspect, set aside")
+        swatches.append(cross)
     if view.filled is not None and view.filled.any():
         swatches.append(Patch(label="Estimated from neighbours", **HATCH))
     texts = [str(each.get_label()) for each in swatches]

@@ -42,7 +42,7 @@ def columns_in(results: pd.DataFrame, model: SpatialModel, kind: str) -> Floats:
 
 
 @dataclass
-class Uncertainty:
+class IntervalLayer:
     """A model's intervals at one `level`, for a picture whose values are `factors` times its own.
 
     If errors `are_relative`, as those of prices are, a margin is a percentage of its estimate.

@@ -121,7 +121,8 @@ def _head() -> str:
 
     style, script = (Path(BASE_DIR, f"leaflet.{end}").read_text("utf-8") for end in ("css", "js"))
     style = re.sub(r"images/[\w-]+\.png", lambda found: image(found[0]), style)
-    marker, shadow = image("images/marker-icon-2x.png"), image("images/marker-shadow.png")
+    marker = image("images/marker-icon-2x.png")
+    shadow = image("images/marker-shadow.png")
     icons = {"iconUrl": marker, "iconRetinaUrl": marker, "shadowUrl": shadow}
     return asset("head.html").format(
         style=style + asset("page.css") + asset("print.css"),

@@ -56,12 +56,12 @@ def draw_names(axes: Axes, shapes: Shapes | None, drawn: np.ndarray) -> None:
     pixels = np.sqrt(shapely.area(shapes.geometry)) * axes.bbox.width / np.ptp(axes.get_xlim())
     places = shapes.label_places()
     labels = shapes.labels()
-    taken = list[Any]()
-    lift = offset_copy(
-        axes.transData, axes.get_figure(root=True), y=0.1 * (shapes.marks is not None)
-    )
+    taken: list[Any] = []
+    inches = 0 if shapes.marks is None else 0.1  # to clear the symbol
+    lift = offset_copy(axes.transData, axes.get_figure(root=True), y=inches)
     for i in np.argsort(-pixels)[: min(60, np.count_nonzero(pixels))]:
-        (x, y), label = places[i], labels[i]
+        x, y = places[i]
+        label = labels[i]
         text = axes.text(x, y, label, size=6, ha="center", va="center", zorder=7, transform=lift)
         box = text.get_window_extent()
         is_inside = axes.bbox.contains(*box.min) and axes.bbox.contains(*box.max)

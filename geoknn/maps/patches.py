@@ -36,7 +36,8 @@ def patches_of(surface: Surface, land: np.ndarray, tolerance: Floats, most: int)
     index = LandIndex(land)
     depth = min(_FIRST_DEPTH, int(np.log2(most / 2) / 2))
     keys = np.array([(depth, *at) for at in np.ndindex(2**depth, 2**depth)])
-    found_keys, found_values = [], []
+    found_keys = []
+    found_values = []
     waiting = np.empty((0, 3), dtype=int)
     errors = np.empty(0)
     while len(keys):

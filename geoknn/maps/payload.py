@@ -27,7 +27,8 @@ _SHARE_STEP = 0.001
 
 def payload(picture: Picture) -> str:
     """JSON that is safe inside a script element. Coordinates run east and south from `origin`."""
-    options, (west, south, east, north) = picture.options, picture.bounds
+    options = picture.options
+    west, south, east, north = picture.bounds
     packer = _Packer(picture)
     content = {
         "title": picture.title,
@@ -65,7 +66,8 @@ class _Packer:
         return places | {"names": packed_texts(dots.names)}
 
     def shapes(self, shapes: Shapes) -> Json:
-        geometry, tolerance = shapes.geometry, self.metres
+        geometry = shapes.geometry
+        tolerance = self.metres
         least = _MOST_CORNERS + 8 * shapely.get_num_geometries(geometry).sum()
         while shapely.get_num_coordinates(geometry).sum() > least and tolerance < 1e5:
             geometry = shapely.simplify(geometry, tolerance)

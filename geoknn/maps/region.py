@@ -82,7 +82,8 @@ def region_map(
         raise GeoKNNError(f"region_map needs a geoknn classifier, not {type(classifier).__name__}.")
     look = MapOptions(**options)
     setting = PointSetting(classifier, X, y, at, look)
-    model, picture = setting.model, setting.picture
+    model = setting.model
+    picture = setting.picture
     plane = setting.plane
     (name,) = look.names_of([getattr(y, "name", None) or "label"])
     codes = label_codes(model, y)
@@ -109,7 +110,8 @@ def region_map(
 
 
 def _add_regions(setting: PointSetting, regions: gpd.GeoDataFrame) -> None:
-    model, picture = setting.surface_model, setting.picture
+    model = setting.surface_model
+    picture = setting.picture
     geometry = setting.plane.shapes(polygons_of(regions, "regions"))
     shapes = Shapes(geometry, names_in(regions, "label"))
     codes = label_codes(model, regions["label"])

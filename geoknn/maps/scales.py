@@ -116,7 +116,8 @@ def margin_scale(margins: Floats, name: str, scale: Scale | None) -> Scale:
 
 def label_scale(labels: Sequence[object], centres: Floats, name: str, cmap: str | None) -> Scale:
     """A colour for each label. With too few colours, only far-apart `centres` (n, 2) share one."""
-    count, palette = len(labels), list(LABEL_COLOURS)
+    count = len(labels)
+    palette = list(LABEL_COLOURS)
     if cmap is not None:
         shades = colormaps[cmap] if colormaps[cmap].N <= 20 else colormaps[cmap].resampled(count)
         palette = [to_hex(colour) for colour in shades(np.arange(shades.N))]
@@ -158,7 +159,10 @@ def _usual_marks(values: Floats) -> Floats:
     least, most = (values.min(), values.max()) if len(values) else (0.0, 1.0)
     low, high = np.quantile(values, [0.02, 0.98]) if len(values) >= 30 else (least, most)
     margin = (high - low) / 3 or np.inf
-    low, high = least if low - least < margin else low, most if most - high < margin else high
+    if low - least < margin:
+        low = least
+    if most - high < margin:
+        high = most
     if high - low <= 1e-9 * abs(high):
         low, high = (low - abs(low) / 10, high + abs(high) / 10) if high else (0, 1)
     marks = _round_numbers(low, high)

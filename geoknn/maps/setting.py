@@ -98,7 +98,8 @@ class PointSetting(Setting):
             self.picture.slow_rows = len(self.footprint.lon)
             pane.is_typical = True
             pane.heading = f"{heading} for a typical home"
-            pane.measure, pane.dots_measure = "A typical home here", measure
+            pane.measure = "A typical home here"
+            pane.dots_measure = measure
             pane.notes.append(f"A typical home has {self.surface_model.description}.")
         return pane
 

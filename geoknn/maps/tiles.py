@@ -36,7 +36,8 @@ def base_map(tiles: Any, credit: str | None = None) -> BaseMap:
     ('OpenStreetMap', 'https://www.openstreetmap.org/copyright')
     """
     if isinstance(tiles, str) and all(part in tiles for part in ("{z}", "{x}", "y}")):
-        url, provider = tiles, _provider_at(tiles)
+        url = tiles
+        provider = _provider_at(tiles)
     else:
         provider = _provider_called(tiles)
         url = provider.build_url(y="{-y}" if provider.get("tms") else None)

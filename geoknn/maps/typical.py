@@ -8,7 +8,6 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from sklearn.base import is_classifier
 
 from geoknn.arrays import Floats, Integers
 from geoknn.base import Footprint, SpatialModel
@@ -52,14 +51,18 @@ class TypicalHome(SpatialModel):
         at: Places | None,
         given: Mapping[Any, Any] | None,
     ) -> None:
-        self.coordinates, self.crs, self.n_jobs = "auto", None, model.n_jobs
-        self.attributes_, self.bands_ = [], model.bands_
-        self.classes_ = model.classes_ if is_classifier(model) else None
+        self.coordinates = "auto"
+        self.crs = None
+        self.n_jobs = model.n_jobs
+        self.attributes_ = []
+        self.bands_ = model.bands_
+        are_labels = bool(model.bands_[0].labels)
+        self.classes_ = model.classes_ if are_labels else None
         self._model = model
         self._plane = plane
         given = {_attribute(model, name): value for name, value in (given or {}).items()}
         usable = np.isfinite(places).all(axis=1)
-        if not is_classifier(model):
+        if not are_labels:
             usable &= ~model.suspect_
         table = pd.DataFrame(X)[model.attributes_].infer_objects()[usable]
         if (date := model.date_) is not None:
@@ -171,10 +174,12 @@ def _follows_the_place(column: pd.Series, nearest: Integers, is_category: bool) 
     shares = column.value_counts(normalize=True)
     if is_category:
         codes = np.where(column.isna(), np.nan, pd.factorize(column)[0])
-        gaps, by_chance = np.abs(codes - codes[nearest]).clip(max=1), 1 - (shares**2).sum()
+        gaps = np.abs(codes - codes[nearest]).clip(max=1)
+        by_chance = 1 - (shares**2).sum()
     else:
         ranks = column.rank(pct=True).to_numpy(dtype=float, na_value=np.nan)
-        gaps, by_chance = np.abs(ranks - ranks[nearest]), (1 - (shares**3).sum()) / 3
+        gaps = np.abs(ranks - ranks[nearest])
+        by_chance = (1 - (shares**3).sum()) / 3
     return bool(pd.Series(gaps).mean() < _OF_THE_PLACE * by_chance)
 
 

@@ -97,7 +97,8 @@ def evaluate(
     first = next(iter(models.values()))
     if isinstance(first, SpatialModel) and not isinstance(first, PointEstimator):
         raise GeoKNNError("evaluate is for estimators on points. For areas, use check_smoothing.")
-    table, y = as_table(X), as_targets(y)
+    table = as_table(X)
+    y = as_targets(y)
     ids = None if groups is None else as_groups(groups, len(y))
     are_sales = cv is None or ids is None or len(ids) < _MOST_PER_SALE * len(np.unique(ids))
     rows = _training_set(first, table, y, sample_weight, ids if are_sales else None)

@@ -72,9 +72,10 @@ class SpatialKFold(BaseCrossValidator):
         if not isinstance(self.n_splits, Integral) or self.n_splits < 2:
             message = "{} must be a whole number of at least 2, not {!r}."
             raise GeoKNNError(message, Option("n_splits"), self.n_splits)
-        for name, least in (("block_size", 1), ("buffer", 0)):
-            if (metres := getattr(self, name)) != "auto":
-                check_number(name, metres, f"'auto' or metres from {least}", least)
+        if self.block_size != "auto":
+            check_number("block_size", self.block_size, "'auto' or metres from 1", 1)
+        if self.buffer != "auto":
+            check_number("buffer", self.buffer, "'auto' or metres from 0", 0)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Give the number of folds.
@@ -129,9 +130,8 @@ class SpatialKFold(BaseCrossValidator):
                 metres, _ = NeighborIndex(places.take(test)).nearest(places.take(train), 1)
                 train = train[metres[:, 0] > buffer]
             if not len(train):
-                raise GeoKNNError(
-                    "{} leaves nothing to fit. Lower it.", Option("buffer", round(buffer))
-                )
+                option = Option("buffer", round(buffer))
+                raise GeoKNNError("{} leaves nothing to fit. Lower it.", option)
             yield rows[train], rows[test]
 
     def _blocks(self, places: Positions) -> tuple[float, Integers]:

@@ -127,13 +127,16 @@ def _column_parts(column: pd.Series) -> dict[str, Any]:
     if isinstance(dtype, np.dtype) and dtype.kind in _ARRAY_KINDS:
         return {"values": column.to_numpy()}
     if isinstance(dtype, pd.CategoricalDtype):
-        codes, values = column.cat.codes.to_numpy(), dtype.categories
+        codes = column.cat.codes.to_numpy()
+        values = dtype.categories
         return {"values": values.tolist(), "codes": codes, "ordered": bool(dtype.ordered)}
     try:
         codes, values = pd.factorize(column)
         name = str(dtype) if pd.api.types.pandas_dtype(str(dtype)) == dtype else "object"
     except (TypeError, NotImplementedError):  # cells that are lists, or a type with no name
-        codes, values, name = np.arange(len(column)), column, "object"
+        codes = np.arange(len(column))
+        values = column
+        name = "object"
     return {"values": values.tolist(), "codes": codes, "dtype": name}
 
 

@@ -30,7 +30,8 @@ def angles_in(text: Cells, hemispheres: str) -> Floats:
         np.asarray(as_text(pc.replace_substring(pc.struct_field(parts, name), ",", ".")).cast("f8"))
         for name in ("degrees", "minutes", "seconds")
     )
-    minutes, seconds = np.nan_to_num(minutes), np.nan_to_num(seconds)
+    minutes = np.nan_to_num(minutes)
+    seconds = np.nan_to_num(seconds)
     signs = pc.binary_join_element_wise(
         *(pc.struct_field(parts, n) for n in ("before", "after")), pa.scalar("", text.type)
     )

@@ -97,7 +97,8 @@ class SpeltDates:
     def order(self) -> str | None:
         """ "dmy" or "mdy" if most telling cells prove it, or if it is all one; else None."""
         first, second = self._parts.loc[self._in_figures, ["day", "month"]].to_numpy().T
-        day_first, month_first = (first > 12).sum(), (second > 12).sum()
+        day_first = (first > 12).sum()
+        month_first = (second > 12).sum()
         if not day_first + month_first and (first != second).any():
             return None
         return "mdy" if month_first > day_first else "dmy"

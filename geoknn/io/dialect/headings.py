@@ -72,7 +72,8 @@ def _main_heading(rows: Rows, first_full: int, body: Body) -> int:
     is_data = body.is_data(full) and not body.names_classes(full)
     above = next((at for at in reversed(range(first_full)) if count_filled(rows[at])), None)
     if above is not None and len(rows[above]) >= len(full) - 1:
-        is_next, count = above == first_full - 1, count_filled(rows[above])
+        is_next = above == first_full - 1
+        count = count_filled(rows[above])
         lacks_index = is_next and count == count_filled(full) - 1 and not rows[above][0].strip()
         if lacks_index or (is_data and (is_next or count > 1)):
             return above

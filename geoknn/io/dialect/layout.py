@@ -65,7 +65,8 @@ class Layout:
 
     def _heads_notes(self, rows: Rows, at: int) -> bool:
         """Whether a row is a lone heading after a gap, and not a name that has no figures."""
-        row, text = rows[at], "".join(rows[at]).strip()
+        row = rows[at]
+        text = "".join(rows[at]).strip()
         if not at or count_filled(rows[at - 1]) or count_filled(row) > 1 or self.body.width == 1:
             return False
         if len(row) != self.body.width:
@@ -96,7 +97,8 @@ def find_layout(file: str, rows: Rows, header: Sequence[str] | None = None) -> L
         message = "{} has {} names, but the rows have {} cells."
         raise GeoKNNError(message, Option("header"), len(header), len(rows[first_full]))
     else:
-        names, start = list(header), first_full + (list(rows[first_full]) == list(header))
+        names = list(header)
+        start = first_full + (list(rows[first_full]) == list(header))
     if start < len(rows) and numbers_the_columns(rows[start], body):
         start += 1
     headings = [row for row in rows[:first_full] if count_filled(row) > 1] + [

@@ -173,7 +173,8 @@ class ColumnParser:
         cells = self._marks_replaced(cells, zeros=False)
         text = as_text(cells)
         if kind == "b":
-            true, false = matching(text, f"{cell.TRUE}|^1$"), matching(text, f"{cell.FALSE}|^0$")
+            true = matching(text, f"{cell.TRUE}|^1$")
+            false = matching(text, f"{cell.FALSE}|^0$")
             wrong = ~(true | false | matching(text, cell.MISSING))
             _refuse(wrong, name, text, start, "which is not true or false. Correct it.")
             return pa.array(true, mask=~(true | false))
@@ -309,9 +310,11 @@ class ColumnParser:
 def _hold_numbers(name: str, distinct: Cells, mostly: bool) -> bool:
     """Whether all, or else most, of a column's values are numbers, and none is a code."""
     if (plain := cell.plain_numbers(distinct)) is not None:
-        numbers, words = np.count_nonzero(~np.isnan(plain)), 0
+        numbers = np.count_nonzero(~np.isnan(plain))
+        words = 0
     elif mostly or not are_words(distinct[:_PROBED]).any():
-        numbers, words = are_numbers(distinct).sum(), are_words(distinct).sum()
+        numbers = are_numbers(distinct).sum()
+        words = are_words(distinct).sum()
         # 12 b may be a house's number, and <18 and C may be classes, unless these are statistics.
         is_marked = ~cell.are_plain_numbers(distinct) & matching(distinct, rf"\pL$|{cell.BOUND}")
         is_marked &= ~matching(distinct, rf"({cell.MISSING})|^[nNxX]$|\pL{{4}}|\d{{3}}[+-]$")
