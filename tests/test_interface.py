@@ -158,7 +158,7 @@ def test_a_refused_refit_leaves_the_earlier_fit_whole(model, X, y, columns):
     fractions = np.array([0.5, 1.5, 2.5])
     model.set_params(**{"bounds": (0, 1)} if is_areal else {})
     model.set_params(**{"n_neighbors": 5} if isinstance(model, GeoKNNRegressor) else {})
-    with pytest.raises(GeoKNNError, match=r"outside the bounds|usable rows|continuous"):
+    with pytest.raises(GeoKNNError, match=r"outside the bounds|rows that can be used|continuous"):
         model.fit(X[:3], fractions)
     pd.testing.assert_frame_equal(model.predict_frame(PLACES), before[0])
     assert_array_equal(model.footprint().lon, before[1])
