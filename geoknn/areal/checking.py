@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from geoknn.areal.areas import PolygonAreas
-from geoknn.areal.figures import Counts
+from geoknn.areal.counts import Counts
 from geoknn.areal.holdout import AggregationHoldout
 from geoknn.areal.model import AreaModel
 from geoknn.areal.smoothing import Names, read_figures
@@ -161,7 +161,7 @@ def _gap_over(model: AreaModel, at: Places | None) -> float:
     shapes = geometries_of(at)
     if at is None or (shapes is not None and is_polygon(shapes).any()):
         return np.nan
-    points = model._positions(at)
+    points = model._reader.positions(at)
     addresses = model._figures.addresses
     area, _, estimate, *_ = model._figures.at_points(points, at)
     weights = addresses.weights_at(points, at) if addresses else np.ones(points.size)
@@ -179,7 +179,8 @@ def _largest_gap(model: AreaModel, support: Support, estimates: Floats) -> float
 
 
 def _verdict(table: pd.DataFrame) -> str:
-    raw, own = table.iloc[0], table.iloc[1]
+    raw = table.iloc[0]
+    own = table.iloc[1]
     change = own["vs_raw"] - 1
     name = own["value"]
     if change < -_CLEAR_GAIN:

@@ -13,7 +13,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from geoknn.areal.areas import PolygonAreas
-from geoknn.areal.figures import OUTSIDE, Counts, Figures, Prediction
+from geoknn.areal.figures import Figures
+from geoknn.areal.prediction import OUTSIDE, Prediction
 from geoknn.areal.zones import People
 from geoknn.arrays import Floats, Integers, ratio, sums_by
 from geoknn.errors import GeoKNNError, Option
@@ -24,8 +25,10 @@ from geoknn.neighbors.positions import Positions
 _FEWEST_AREAS = 3
 _MOST_AREAS = 4_000  # sampled for the variogram
 _NEAR, _FAR = np.s_[1:5], np.s_[9:21]  # on a grid of squares, 1 and about 2.1 widths away
-# Between two squares that touch, and within one, the geometric mean distance, in widths.
-_BETWEEN, _WITHIN, _BEYOND = 1.03, 0.46, 2.12
+# Geometric mean distances, in widths.
+_WITHIN = 0.46  # one square
+_BETWEEN = 1.03  # two squares that touch
+_BEYOND = 2.12  # a square and those that are `_FAR` from it
 _EXPONENTS = np.linspace(0.02, 1.5, 75)
 _PRIOR_AREAS = 150  # so many areas say as much about the exponent as experience does
 _USUAL_EXPONENT = 0.1
@@ -105,14 +108,14 @@ class Uncertainty:
     def at_points(self, found: Prediction) -> Floats:
         """The deviations (n, V) of the means around some points."""
         figures = self._figures
-        area, estimate = found.area, found.estimate
+        area = found.area
+        estimate = found.estimate
         is_outside = found.status == OUTSIDE
         shares = np.where(area < 0, np.median(self._point_shares), self._point_shares[area])
-        if not isinstance(figures, Counts):
+        if not figures.are_counts:
             return np.sqrt(self._variances(area, shares, estimate, is_outside))
-        density = np.where(figures.observed, figures.targets, np.nanmean(figures.targets, axis=0))[
-            area
-        ]
+        mean_density = np.nanmean(figures.targets, axis=0)
+        density = np.where(figures.observed, figures.targets, mean_density)[area]
         relative = ratio(np.sqrt(self._variances(area, shares, density, is_outside)), density)
         return estimate * np.nan_to_num(relative)
 
@@ -123,25 +126,26 @@ class Uncertainty:
         first = first_rows(pair) if len(pair) else pair
         shares = sums_by(pair, amount)
         means = np.column_stack([sums_by(pair, amount * each) for each in people.means.T])
-        zone, area = zone[first], area[first]
+        zone = zone[first]
+        area = area[first]
         variances = self._variances(area, shares, ratio(means, shares[:, None]), False)
         weights = (shares * sizes[area])[:, None] * np.isfinite(variances)
         squares, totals = (
             np.column_stack([sums_by(zone, column, zones) for column in each.T])
             for each in (weights**2 * np.nan_to_num(variances), weights)
         )
-        is_sum = isinstance(self._figures, Counts)
-        return np.sqrt(squares) if is_sum else ratio(np.sqrt(squares), totals)
+        return np.sqrt(squares) if self._figures.are_counts else ratio(np.sqrt(squares), totals)
 
     def interval(self, found: Prediction, level: float) -> tuple[Floats, Floats]:
         """The low and high ends, each (n, V)."""
-        estimates, deviations = found.estimate, found.deviation
+        estimates = found.estimate
+        deviations = found.deviation
         low, high = np.empty((2, *estimates.shape))
-        is_count = isinstance(self._figures, Counts)
         for i in range(estimates.shape[1]):
-            estimate, deviation = estimates[:, i], deviations[:, i]
+            estimate = estimates[:, i]
+            deviation = deviations[:, i]
             arms = ndtri((1 + level) / 2) * np.array([-deviation, deviation])
-            limits = (0, np.inf) if is_count else self.limits[i]
+            limits = (0, np.inf) if self._figures.are_counts else self.limits[i]
             low[:, i], high[:, i] = (estimate + arms).clip(*limits)
         return np.minimum(low, estimates), np.maximum(np.minimum(high, found.ceiling), estimates)
 
@@ -174,9 +178,8 @@ class Uncertainty:
             spare = np.where(shares > _WHOLE, 0, 1 / shares.clip(_SMALLEST_SHARE) - 1)[:, None]
             per_unit = figures.events_per_unit
             per_unit = np.where(area < 0, np.median(per_unit), per_unit[area])
-            is_binomial = np.nanmax(figures.targets, axis=0) <= (
-                everyone := figures.multiplier or 1
-            )
+            everyone = figures.multiplier or 1
+            is_binomial = np.nanmax(figures.targets, axis=0) <= everyone
             spread = means * np.where(is_binomial, 1 - means / everyone, 1)
             chance = ratio(spread.clip(0) * spare, per_unit[:, None])
             variances = np.maximum(variances, np.nan_to_num(chance) * figures.are_events)

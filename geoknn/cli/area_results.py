@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from geoknn.areal.model import AreaModel, RunningShares
+from geoknn.areal.model import AreaModel
+from geoknn.areal.smoothing import RunningShares
 from geoknn.cli.files import Files
-from geoknn.cli.report import say, say_written
+from geoknn.cli.report import say, wrote
 from geoknn.columns import find_column
 from geoknn.errors import GeoKNNError
 from geoknn.export.streaming import ColumnJob
@@ -54,7 +55,8 @@ class AreaResults:
 
     def write(self, model: AreaModel, are_ratios: bool) -> None:
         """Write the raster, the rows and the map. `are_ratios` is whether figures are fractions."""
-        args, files = self.args, self.files
+        args = self.args
+        files = self.files
         if args.interval and files.at:
             radius = model.neighborhood_
             say(f"a point's interval is for the mean within {radius:,.0f} m, not for one home.")
@@ -66,7 +68,7 @@ class AreaResults:
         if (cells := self._cells) is not None:
             with files.report.step():
                 write(cells.join(model.predict_frame(cells, args.interval)), args.output)
-            say_written(args.output, f"{len(cells):,} cells")
+            files.announce(wrote(args.output, f"{len(cells):,} cells"))
         if args.map:
             from geoknn.maps.compare import area_map
 

@@ -12,7 +12,7 @@ from geoknn.base import FittedData
 from geoknn.cli.estimates import Estimates
 from geoknn.cli.files import Files
 from geoknn.cli.flags import REGION_FLAGS, flag, used
-from geoknn.cli.report import say_written
+from geoknn.cli.report import wrote
 from geoknn.columns import find_column, folded
 from geoknn.errors import GeoKNNError
 from geoknn.export.streaming import ColumnJob
@@ -53,16 +53,19 @@ class PointResults:
         self._check_flags()
         if at is not None:
             self._choose_columns_of(files.sample(at))
-            more = (
-                ["probability"] if columns.are_labels else ["low", "high"] if self._interval else []
-            )
-            new = [f"{columns.target}_{name}" for name in ("estimate", "status", *more)]
+            parts = ["estimate", "status"]
+            if columns.are_labels:
+                parts.append("probability")
+            elif self._interval:
+                parts += ["low", "high"]
+            new = [f"{columns.target}_{part}" for part in parts]
             files.check_results(at, new, self._at_types, columns.has_places)
         self._look = vars(files.map_options) if self.args.map else {}
 
     def write(self, model: Any) -> None:
         """Write all that was asked for."""
-        args, at = self.args, self.at
+        args = self.args
+        at = self.at
         self.files.write_raster(model)
         if at is not None and args.output:
             prefix = f"{self.columns.target}_"
@@ -72,7 +75,7 @@ class PointResults:
         if at is not None and args.explain:
             with self.report.step():
                 write_batches(self._comparables(model, at), args.explain)
-            say_written(args.explain, "the comparables")
+            self.files.announce(wrote(args.explain, "the comparables"))
         if used(args, "index"):
             with self.report.step():
                 self._write_index(model)
@@ -81,7 +84,8 @@ class PointResults:
             self._write_map(model, drawn)
 
     def _check_flags(self) -> None:
-        args, columns = self.args, self.columns
+        args = self.args
+        columns = self.columns
         if not columns.has_places and (drawn := used(args, "raster", "regions", "map")):
             raise GeoKNNError(
                 f"{flag(drawn[0])} needs places, and a fit without --coordinates none."
@@ -101,20 +105,22 @@ class PointResults:
         columns = self.columns
         absent = [name for name in self._dates if not at.has(name)]
         self._at_types = {name: t for name, t in columns.types.items() if name not in absent}
-        self._known_by = {}
-        for role, name, dtype in (
-            ("value", columns.target, "str" if columns.is_target_text else ANY_NUMBERS),
-            ("id", columns.id, "str"),
-        ):
-            if name is not None and not self.leaves_out and at.has(name):
-                self._known_by[role] = name
-                self._at_types.setdefault(name, dtype)
+        self._at_target = self._at_id = None
+        if self.leaves_out:
+            return
+        if columns.target is not None and at.has(columns.target):
+            self._at_target = columns.target
+            dtype = "str" if columns.is_target_text else ANY_NUMBERS
+            self._at_types.setdefault(columns.target, dtype)
+        if columns.id is not None and at.has(columns.id):
+            self._at_id = columns.id
+            self._at_types.setdefault(columns.id, "str")
 
     def _estimates(self, model: Any) -> Estimates:
-        refitted = None if hasattr(model, "explain") else partial(_refitted, model)
         as_of = getattr(self.args, "as_of", None)
-        known = self._known_by.get("value"), self._known_by.get("id")
-        return Estimates(model, *known, self.leaves_out, as_of, self._interval, refitted)
+        return Estimates(
+            model, self._at_target, self._at_id, self.leaves_out, as_of, self._interval
+        )
 
     def _comparables(self, model: Any, at: Source) -> Iterator[pa.Table]:
         known_ids = self._known_ids(model)
@@ -152,17 +158,18 @@ class PointResults:
                 from geoknn.maps.plots import plot_price_index
 
                 plot_price_index(index, str(self.columns.target), path)
-            say_written(path, "the price index")
+            self.files.announce(wrote(path, "the price index"))
 
     def _regions(self, model: Any) -> Any:
         from geoknn.export.regions import regions
 
-        args, files = self.args, self.files
+        args = self.args
+        files = self.files
         with self.report.step():
             drawn = regions(model, files.within, units=files.units, min_area=args.min_area)
             if args.regions:
                 write(drawn, args.regions)
-                say_written(args.regions, f"{len(drawn):,} regions")
+                files.announce(wrote(args.regions, f"{len(drawn):,} regions"))
         return drawn
 
     def _write_map(self, model: Any, regions: Any) -> None:
@@ -170,9 +177,9 @@ class PointResults:
         from geoknn.maps.estimate import estimate_map
         from geoknn.maps.region import region_map
 
-        draw: Any = (
-            partial(region_map, regions=regions) if self.columns.are_labels else estimate_map
-        )
+        draw: Any = estimate_map
+        if self.columns.are_labels:
+            draw = partial(region_map, regions=regions)
         at = rows = None
         if self.at is not None and (not self.leaves_out or used(self.args, "as_of")):
             with self.report.step():
@@ -181,13 +188,6 @@ class PointResults:
         X, y, *_ = self._fitted()
         y = y.rename(self.columns.target)
         self.files.write_map(lambda: draw(model, X, y, at, leave_out=rows, **self._look))
-
-
-def _refitted(model: Any) -> pd.DataFrame:
-    from geoknn.model_selection.evaluation import left_out_frame  # which is slow to import
-
-    X, y, *_ = model.fitted_data()
-    return left_out_frame(model, X, y)
 
 
 def _prefixed(prefix: str, predict: Callable[..., Any], batch: pd.DataFrame) -> pd.DataFrame:

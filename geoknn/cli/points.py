@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from sklearn.base import is_classifier
 
 from geoknn.base import FittedData
 from geoknn.cli.files import Files
 from geoknn.cli.flags import used
 from geoknn.cli.parser import given
 from geoknn.cli.point_results import Columns, PointResults
-from geoknn.cli.report import Report, say, say_written
+from geoknn.cli.report import Report, say, wrote
 from geoknn.columns import folded
 from geoknn.errors import GeoKNNError
 from geoknn.io.reading import Source
@@ -56,9 +57,14 @@ class PointsCommand:
         with report.step():
             self._read_known()
             are_labels = args.command == "label"
-            names = self.y.name, None if self.ids is None else self.ids.name
-            is_text = are_labels and self.y.dtype.kind != "b"
-            columns = Columns(*names, self.types, self.has_places, are_labels, is_text)
+            columns = Columns(
+                target=self.y.name,
+                id=None if self.ids is None else self.ids.name,
+                types=self.types,
+                has_places=self.has_places,
+                are_labels=are_labels,
+                is_target_text=are_labels and self.y.dtype.kind != "b",
+            )
             known = partial(FittedData, self.X, self.y, self.weights, self.ids)
             self.results = PointResults(self.files, self._places_to_estimate(), columns, known)
             self.folds = self._folds() if args.check else None
@@ -74,22 +80,29 @@ class PointsCommand:
         if self.results.leaves_out and used(self.args, "output", "explain"):
             say("each fitted row is estimated without its own value (leave-one-out).")
 
-    def write(self, model: Any) -> None:
-        """Write all that was asked for but the check."""
-        self.files.write_model(model, "your rows, in the columns that it uses")
-        self.results.write(model)
+    def finish(self, model: Any, knn: Any, compared: dict[str, Any]) -> None:
+        """Write all that was asked for of a fitted `model`, and then print any check.
 
-    def check(self, models: dict[str, Any], knn: Any) -> None:
-        """Print the cross-validated errors of the models, and a fitted k-NN's error for each k."""
-        with self.report.step():
-            by_k = knn.errors_by_k()
-        if self.args.plot:
-            from geoknn.maps.plots import plot_errors_by_k
+        A plot or a check also needs a fitted `knn`. The models `compared` need not be fitted.
+        """
+        args = self.args
+        files = self.files
+        with files.writing():
+            files.write_model(model, "your rows, in the columns that it uses")
+            self.results.write(model)
+            if args.check or args.plot:
+                with self.report.step():
+                    by_k = knn.errors_by_k()
+            if args.plot:
+                from geoknn.maps.plots import plot_errors_by_k
 
-            plot_errors_by_k(by_k, self.args.plot)
-            say_written(self.args.plot)
-        if not self.args.check:
-            return
+                plot_errors_by_k(by_k, args.plot)
+                files.announce(wrote(args.plot))
+        if args.check:
+            self._check(compared, knn, by_k)
+
+    def _check(self, models: dict[str, Any], knn: Any, by_k: pd.DataFrame) -> None:
+        """Print the cross-validated errors of the models, and the k-NN's error for each k."""
         from geoknn.model_selection.evaluation import evaluate
 
         with self.report.step():
@@ -144,7 +157,8 @@ class PointsCommand:
 
     def _places_to_estimate(self) -> Source:
         """The fitted file itself, unless --at names other places."""
-        main, at = self.files.main, self.files.at
+        main = self.files.main
+        at = self.files.at
         if at is None:
             return main
         if not _same_file(self.args.at, self.args.file):
@@ -156,12 +170,13 @@ class PointsCommand:
 
 def _choices(model: Any) -> str:
     """A sentence on the number of neighbours, the method and the scale, if the model has them."""
-    fitted = vars(model)
-    if "n_neighbors_" not in fitted:
+    if "n_neighbors" not in model.get_params():
         return ""
-    method = _METHODS[fitted["method_"]] if "method_" in fitted else "a vote of"
-    scale = ", on a log scale" if fitted.get("target_") == "log" else ""
-    return f" Each estimate is {method} the nearest {fitted['n_neighbors_']:,}{scale}."
+    nearest = f"the nearest {model.n_neighbors_:,}"
+    if is_classifier(model):
+        return f" Each estimate is a vote of {nearest}."
+    scale = ", on a log scale" if model.target_ == "log" else ""
+    return f" Each estimate is {_METHODS[model.method_]} {nearest}{scale}."
 
 
 def _show_errors(report: Report, table: pd.DataFrame) -> None:

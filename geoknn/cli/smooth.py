@@ -46,11 +46,17 @@ class _SmoothCommand:
             self.areas, self.names = self._read_areas()
             support, types = self._read_support()
             self.support = {"support": support, "support_weight": args.support_weight}
-            columns = self.names, args.population, args.per
-            more = self.model.kind, args.multiplier, args.margin
-            self.values, self.inputs = read_figures(self.areas, *columns, *more)
+            self.values, self.inputs = read_figures(
+                self.areas,
+                self.names,
+                args.population,
+                args.per,
+                self.model.kind,
+                args.multiplier,
+                args.margin,
+            )
             self.results = AreaResults(self.files, self.areas, self.values, types)
-            taken = self.files.sample(self.files.at).columns if self.files.at else ()
+            taken = self.files.columns_of_places()
             with self.files.main.explained():
                 self.copied = copied_columns(self.areas, args.area_columns, taken)
 
@@ -63,19 +69,19 @@ class _SmoothCommand:
         are_ratios = bool(args.per) and args.multiplier == 1
         are_published = not args.per and args.multiplier == 1
         holds = "your areas and the places of --support" if args.support else "your areas"
-        self.files.write_model(
-            self.model, holds, are_ratios=are_ratios, are_published=are_published
-        )
-        self.results.write(self.model, are_ratios)
+        with self.files.writing():
+            self.files.write_model(
+                self.model, holds, are_ratios=are_ratios, are_published=are_published
+            )
+            self.results.write(self.model, are_ratios)
 
     def check(self) -> None:
         """Print each method's error on merged areas, and the verdict."""
         from geoknn.areal.checking import check_smoothing
 
         with self.report.step():
-            settings = (
-                given(self.args, "population", "per", "multiplier") | self.support | self.options
-            )
+            settings = given(self.args, "population", "per", "multiplier")
+            settings |= self.support | self.options
             table = check_smoothing(self.areas, self.names, self.results.places(), **settings)
         title = "A trial: neighbouring areas are merged, and each is estimated from the merged ones"
         self.report.table(title, table.dropna(axis=1, how="all"))
@@ -94,10 +100,12 @@ class _SmoothCommand:
         def listed(texts: list[str]) -> list[str]:
             return [n for text in texts for n in ([text] if is_column(text) else names(text))]
 
-        values, args.margin = listed(args.value), listed(args.margin or [])
+        values = listed(args.value)
+        args.margin = listed(args.margin or [])
         people = list(filter(None, (args.population, args.per)))
         numbers = [*values, *people, *args.margin]
-        totals = people + values * (self.model.kind == "count" or bool(args.per))
+        are_counts = self.model.kind == "count" or args.per
+        totals = people + values if are_counts else people
         attributes = list(filter(is_column, args.attributes))
         areas = join_sources(main, tables, numbers, attributes, totals)
         return one_row_each(areas, [*values, *people]), values
@@ -112,9 +120,9 @@ class _SmoothCommand:
             return None, types
         own = {name: dtype for name, dtype in types.items() if support.has(name)}
         weights = {self.args.support_weight: "float64"} if self.args.support_weight else {}
-        return support.places(own | weights), types | (
-            weights if self.model.kind == "count" else {}
-        )
+        if self.model.kind == "count":  # a place's share goes by its own weight
+            types |= weights
+        return support.places(own | weights), types
 
     def _attribute_type(self, name: str) -> Any:
         """An attribute's type in the support, or for the centroid method in the areas."""
