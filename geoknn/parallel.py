@@ -2,15 +2,20 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache, cached_property
 from math import ceil
 from numbers import Integral
 from threading import Lock, Thread
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from geoknn.errors import GeoKNNError, Option
+
+Result = TypeVar("Result")
 
 _BLOCK_SECONDS = 0.02  # long enough to hide a block's overhead, and too short for anyone to notice
 _PATIENCE_SECONDS = 0.3  # how long a failing job waits for its other threads
@@ -34,6 +39,56 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
         yield
     finally:
         _threads.reset(token)
+
+
+class _OneBlasThread:
+    """Keeps NumPy's matrix routines on the calling thread, while any block of this is open.
+
+    Their own threads spin after each call, on the very cores that `in_blocks` then needs. On a
+    busy machine that makes a fit many times slower.
+    """
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._users = 0
+        self._limits = ExitStack()
+
+    @cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limits.enter_context(self._controller.limit(limits=1))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limits.close()
+
+
+one_blas_thread = _OneBlasThread()
+
+
+def each_on_a_thread(function: Callable[[Any], Result], arguments: Sequence[Any]) -> list[Result]:
+    """The function's result for each argument, with the threads shared out among the calls."""
+    results = {}
+    context = copy_context()
+    share = max(thread_count() // len(arguments), 1)
+
+    def call(at: int) -> None:
+        with using_threads(share):
+            results[at] = function(arguments[at])
+
+    def work(block: slice) -> None:
+        for at in range(block.start, block.stop):
+            context.copy().run(call, at)
+
+    in_blocks(work, len(arguments), first_block=1)
+    return [results[at] for at in range(len(arguments))]
 
 
 def thread_count() -> int:

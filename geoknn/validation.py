@@ -180,7 +180,8 @@ def as_weights(
     """
     if weights is None:
         return np.ones(rows)
-    numbers = np.nan_to_num(_finite(weights, rows, subject))
+    numbers = _finite(weights, rows, subject)
+    numbers = np.where(np.isnan(numbers), 0.0, numbers)
     refuse_rows(numbers < 0, subject, "is negative", "Weights must be 0 or more.")
     if not numbers.any():
         raise GeoKNNError("{} is zero in every row. At least one weight must be positive.", subject)

@@ -70,12 +70,8 @@ class Encoding(Recorded):
         learned = np.repeat(self.learned, 0 if targets is None else targets.shape[1])
         self.owners = np.r_[np.arange(len(coded)), self.flagged, learned].astype(np.int64)
         self.coded = np.append(coded, np.zeros(len(self.owners) - len(coded), dtype=bool))
-        dates = [
-            i
-            for i, each in enumerate(self.attributes)
-            if each.kind == "date" and each.since is None
-        ]
-        self.dated = np.isin(np.arange(len(self.owners)), dates)
+        self.dated = np.zeros(len(self.owners), dtype=bool)
+        self.dated[: len(coded)] = training.ranges.dated
 
     def rebuild(self, record: Record, attributes: list[Attribute]) -> None:
         self.attributes = attributes

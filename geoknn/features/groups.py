@@ -52,7 +52,7 @@ def with_repeats_grouped(training: TrainingSet, are_labels: bool) -> TrainingSet
     if positions.has_places and _all_differ(positions.lon + np.pi * positions.lat):
         return training
     place = distinct_rows(positions.lon, positions.lat)
-    site = distinct_rows(place, *positions.attributes.T)
+    site = distinct_rows(place, *positions.attributes.T) if training.attributes else place
     place = place if positions.has_places else site
     value = distinct_rows(training.targets)
     repeat = distinct_rows(place, value)
@@ -95,8 +95,8 @@ def distinct_rows(*columns: np.ndarray) -> Integers:
     >>> distinct_rows(np.array([7, 7, 7]), np.array([np.nan, 1, np.nan]))
     array([0, 1, 0])
     """
-    numbers = np.zeros(len(columns[0]), dtype=np.int64)
-    for column in columns:
+    numbers = pd.factorize(columns[0], use_na_sentinel=False)[0]
+    for column in columns[1:]:
         codes, values = pd.factorize(column, use_na_sentinel=False)
         numbers = pd.factorize(numbers * len(values) + codes)[0]
     return numbers
@@ -117,7 +117,9 @@ def _group_sites(training: TrainingSet) -> Integers:
 
 
 def _all_differ(values: np.ndarray) -> bool:
-    return bool(np.diff(np.sort(values)).all())
+    """Whether no value repeats. They are sorted in place."""
+    values.sort()
+    return bool((values[1:] != values[:-1]).all())
 
 
 def _are_copies(place: Integers, value: Integers) -> Flags:

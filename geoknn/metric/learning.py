@@ -8,7 +8,7 @@ from geoknn.features.training import TrainingSet
 from geoknn.geometry.strays import in_bulk
 from geoknn.metric.metric import ONE_SPOT, Metric
 from geoknn.metric.objectives import Batch, KrigingError, Objective, Parameters
-from geoknn.metric.warps import Warps, step_gradient, warped
+from geoknn.metric.warps import Warps, step_gradient, warped_offsets
 from geoknn.neighbors._kernels.kriging import Covariance
 from geoknn.parallel import in_blocks
 
@@ -54,8 +54,7 @@ class Learner:
         coded = self.encoding.coded
         self.warps = Warps(axes, coded, self.encoding.dated, straight=fixed is not None)
         # One copy of the rows for each fold, end to end, since their encodings differ.
-        located = [self.warps.locate(self._axes(fold)) for fold in self.folds]
-        self.segment, self.fraction = map(np.vstack, zip(*located, strict=True))
+        self.located = self.warps.locate(np.vstack([self._axes(fold) for fold in self.folds]))
         self.caps = np.r_[[np.inf] * 3, fixed.caps if fixed else np.where(coded, 1, np.inf)]
         spread = np.sqrt(self.places[in_bulk(self.rows.lon, self.rows.lat)].var(axis=0).sum())
         spread, rate = (spread, spread * _FIRST_RATE) if spread > ONE_SPOT else (1.0, 1.0)
@@ -139,21 +138,14 @@ class Learner:
         gradient = {name: pulls @ each for name, each in slope.by_parameter.items()}
         by_scale = pulls @ slope.by_scale
         gradient["scales"] = np.append(by_scale[:3].sum(), by_scale[3:])
-        by_offset = slope.by_offset * pulls[:, None, None]
-        by_value = np.concatenate([-by_offset.sum(axis=1, keepdims=True), by_offset], axis=1)
-        located = self.segment.take(lists, axis=0), self.fraction.take(lists, axis=0)
-        by_step = step_gradient(self.steps, *located, by_value)
+        by_step = step_gradient(self.steps, self.located, lists, slope.by_offset, pulls)
         gradient["bends"] = by_step * self.warps.bendable[:, None]
         return pulls @ errors / 2, gradient
 
     def _batch(self, lists: Integers, values: Floats) -> Batch:
         rows = lists % self.rows.size
-        axes = warped(
-            self.steps, self.segment.take(lists, axis=0), self.fraction.take(lists, axis=0)
-        )
-        points = np.concatenate([self.places.take(rows, axis=0), axes], axis=2)
         others = rows[:, 1:]
-        offsets = points[:, 1:] - points[:, :1]
+        offsets = warped_offsets(self.steps, self.located, self.places, lists)
         return Batch(offsets, self.caps, values[others], self.weights[others], values[rows[:, 0]])
 
     def neighbor_lists(self, wanted: Flags, count: int) -> Integers:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from geoknn.arrays import Flags, Floats, Integers
+from geoknn.neighbors._kernels.warping import Located, add_to_steps, fill_offsets
 
 Curve = tuple[Floats, Floats]
 """A rising, piecewise-linear function, as its knots and its heights there."""
@@ -42,13 +43,13 @@ class Warps:
             self.knots.append(knots)
             self.steps[axis, : len(knots) - 1] = np.diff(heights)
 
-    def locate(self, axes: Floats) -> tuple[Integers, Floats]:
+    def locate(self, axes: Floats) -> Located:
         """For each value, its step (as an index into the flattened steps) and how far up it is."""
         along = np.empty(axes.shape)
         for axis, knots in enumerate(self.knots):
             along[:, axis] = np.interp(axes[:, axis], knots, np.arange(len(knots)))
         step = along.astype(np.int64)
-        return step + KNOTS * np.arange(len(self.knots)), along - step
+        return Located(step + KNOTS * np.arange(len(self.knots)), along - step)
 
     def curves(self, steps: Floats) -> tuple[Curve, ...]:
         """Each axis's curve, for these steps."""
@@ -56,15 +57,19 @@ class Warps:
         return tuple((knots, heights[: len(knots)]) for knots, heights in pairs)
 
 
-def warped(steps: Floats, step: Integers, part: Floats) -> Floats:
-    """The transformed values at located positions."""
-    return _heights(steps).take(step) + part * steps.take(step)
+def warped_offsets(steps: Floats, located: Located, places: Floats, lists: Integers) -> Floats:
+    """For lists of a row and its neighbours, their offsets from it: (rows, neighbours, axes)."""
+    offsets = np.empty((len(lists), lists.shape[1] - 1, 3 + len(steps)))
+    fill_offsets(located, _heights(steps).ravel(), steps.ravel(), places, lists, offsets)
+    return offsets
 
 
-def step_gradient(steps: Floats, step: Integers, part: Floats, by_value: Floats) -> Floats:
-    """Carry derivatives by the transformed values back to the logarithms of the steps."""
-    landed = np.bincount(step.ravel(), by_value.ravel(), steps.size).reshape(steps.shape)
-    partly = np.bincount(step.ravel(), (by_value * part).ravel(), steps.size).reshape(steps.shape)
+def step_gradient(
+    steps: Floats, located: Located, lists: Integers, by_offset: Floats, pulls: Floats
+) -> Floats:
+    """Carry derivatives by those offsets, summed with `pulls`, back to the steps' logarithms."""
+    landed, partly = np.zeros((2, *steps.shape))
+    add_to_steps(located, lists, by_offset, pulls, landed.ravel(), partly.ravel())
     beyond = landed.sum(axis=1, keepdims=True) - landed.cumsum(axis=1)
     return (beyond + partly) * steps
 

@@ -39,9 +39,8 @@ class ApplicabilityDomain:
         self.max_distance = max_distance
         kept = in_bulk(fitted.lon, fitted.lat)
         self._bulk = bulk = self.fitted if kept.all() else self.fitted.take(kept)
-        lon = bulk.lon
-        self.straddles_180 = np.ptp(lon) > 180 and np.ptp(wrap(lon - 180)) < np.ptp(lon) / 2
-        self.box = _with_margin(self._unbroken(lon)), _with_margin(bulk.lat)
+        self.straddles_180 = _straddles_180(bulk.lon)
+        self.box = _with_margin(self._unbroken(bulk.lon)), _with_margin(bulk.lat)
 
     def reaches(self, places: Positions) -> Flags:
         """Which places get an estimate. Unlike `status`, this gives no notice."""
@@ -128,6 +127,13 @@ class ApplicabilityDomain:
 
     def _unbroken(self, lon: Floats) -> Floats:
         return wrap(lon - 180) if self.straddles_180 else lon
+
+
+def _straddles_180(lon: Floats) -> bool:
+    """Whether longitudes span under half as much when they are measured from the antimeridian."""
+    width = np.ptp(lon)
+    # A few of them mostly show that they do not.
+    return bool(width > 180) and all(np.ptp(wrap(x - 180)) < width / 2 for x in (lon[:100], lon))
 
 
 def _with_margin(degrees: Floats) -> tuple[float, float]:

@@ -10,6 +10,7 @@ the coefficients c minimise ``(r - B c)' W (r - B c) + ridge * c' K c``. The rid
 the least leave-one-out error, which is each residual over one minus its leverage.
 """
 
+from contextlib import nullcontext
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from geoknn.arrays import Floats, Integers
 from geoknn.metric.index import MetricIndex
 from geoknn.neighbors.index import NeighborBlock, NeighborIndex, Query, Weighting
 from geoknn.neighbors.sites import RowValues
-from geoknn.parallel import in_blocks
+from geoknn.parallel import each_on_a_thread, in_blocks, one_blas_thread
 from geoknn.regression.methods import Kriging
 from geoknn.saving.records import Record, Recorded
 
@@ -28,6 +29,7 @@ JITTER = 1e-7  # added to the diagonal of K, since centres may coincide
 _MOST_CENTRES = 450  # the cost grows as their square
 _ROWS_PER_CENTRE = 8
 _ROWS_IN_CACHE = 32  # of the kernel, at a time
+_ROWS_IN_PART = 64 * _ROWS_IN_CACHE
 _SURROUNDINGS = Weighting(40)  # about a few streets
 
 # How much each kind of input counts in the kernel's distance, beside 1 for a useful attribute.
@@ -103,7 +105,8 @@ class ResidualKernelRidge(Recorded):
         def work(block: slice) -> None:
             corrections[block] = matern(inputs[block], self._centres) @ self._coefficients
 
-        in_blocks(work, len(inputs))
+        with one_blas_thread if len(inputs) > _ROWS_IN_CACHE else nullcontext():
+            in_blocks(work, len(inputs))
         own_parts = 0.0 if query.exclude is None else self._own_parts[query.exclude]
         return corrections - own_parts
 
@@ -167,24 +170,32 @@ def matern(points: Floats, centres: Floats) -> Floats:
 def kernel_ridge(points: Floats, centres: Floats, residuals: Floats, weights: Floats) -> RidgeFit:
     """The regression in this module's docstring, for the best of `RIDGES`."""
     roots = np.sqrt(weights / weights.mean())
+    starts = range(0, len(points), _ROWS_IN_PART)  # fixed, so that sums ignore the thread count
+    parts = [slice(start, start + _ROWS_IN_PART) for start in starts]
     design = np.empty((len(points), len(centres)))
 
-    def fill(block: slice) -> None:
-        for first in range(block.start, block.stop, _ROWS_IN_CACHE):
-            rows = slice(first, min(first + _ROWS_IN_CACHE, block.stop))
+    def fill(part: slice) -> Floats:
+        for first in range(part.start, min(part.stop, len(points)), _ROWS_IN_CACHE):
+            rows = slice(first, first + _ROWS_IN_CACHE)
             np.multiply(matern(points[rows], centres), roots[rows, None], out=design[rows])
+        return design[part].T @ design[part]
 
-    in_blocks(fill, len(points))
+    gram = np.sum(each_on_a_thread(fill, parts), axis=0)
     # In a basis that makes K the identity and B'WB diagonal, every ridge is one division.
     eigenvalues, eigenvectors = np.linalg.eigh(matern(centres, centres))
     whiten = eigenvectors / np.sqrt(np.maximum(eigenvalues, 0) + JITTER)
-    eigenvalues, eigenvectors = np.linalg.eigh(whiten.T @ (design.T @ design) @ whiten)
+    eigenvalues, eigenvectors = np.linalg.eigh(whiten.T @ gram @ whiten)
     basis = whiten @ eigenvectors
-    design = design @ basis
     shrink = 1 / (np.maximum(eigenvalues, 0)[:, None] + RIDGES)  # a column for each ridge
-    coefficients = shrink * (design.T @ (residuals * roots))[:, None]
-    errors = (residuals * roots)[:, None] - design @ coefficients
-    left_out_errors = errors / (1 - np.square(design, out=design) @ shrink)
+    targets = residuals * roots
+    coefficients = shrink * (targets @ design @ basis)[:, None]
+
+    def errors_of(part: slice) -> Floats:
+        rotated = design[part] @ basis
+        errors = targets[part, None] - rotated @ coefficients
+        return np.stack([errors, errors / (1 - rotated**2 @ shrink)])
+
+    errors, left_out_errors = np.concatenate(each_on_a_thread(errors_of, parts), axis=1)
     best = (left_out_errors**2).sum(axis=0).argmin()
     fitted, left_out = (residuals - each[:, best] / roots for each in (errors, left_out_errors))
     return RidgeFit(basis @ coefficients[:, best], fitted, left_out)

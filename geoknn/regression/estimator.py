@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -389,8 +390,9 @@ class GeoKNNRegressor(RegressorMixin, KNNEstimator):
             refuse_rows(wrong, self._subject, "is not positive", remedy)
         given = self._given_weighting(), self._given_metric(), self.method, self.target
         tuner = Tuner(self.training_, *given)
-        self._keep(tuner.model.index, tuner.model.method.weighting)
-        self._keep_model(tuner.model, Intervals(tuner.model, tuner.out_of_fold, borderline))
+        model = tuner.tune()
+        self._keep(model.index, model.method.weighting)
+        self._keep_model(model, Intervals(model, partial(tuner.out_of_fold, model), borderline))
 
     def _keep_model(self, model: Regression, intervals: Intervals) -> None:
         self._model = model

@@ -1,7 +1,7 @@
 """Choosing a regression's metric, target scale, method and k, all by leave-one-out error."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from geoknn.metric.metric import Metric
 from geoknn.metric.objectives import KrigingError, SoftMeanError
 from geoknn.neighbors.index import Query, Weighting
 from geoknn.neighbors.sites import RowValues
+from geoknn.parallel import each_on_a_thread, one_blas_thread
 from geoknn.points.knn import K_CHOICES, VALIDATION_ROWS, best_k
 from geoknn.regression.backfitting import robust_deviation
 from geoknn.regression.correction import ResidualKernelRidge
@@ -59,7 +60,7 @@ class _Validated(NamedTuple):
 
 @dataclass(frozen=True)
 class Tuner:
-    """Finds the best `model` that the options leave open."""
+    """Finds the best model that the options leave open."""
 
     training: TrainingSet
     weighting: Weighting  # with a k of 0 if that is to be chosen
@@ -69,9 +70,8 @@ class Tuner:
     effort: float = 1.0  # the share of the usual steps of descent to take
     candidates: int = _CANDIDATES
 
-    @cached_property
-    def model(self) -> Regression:
-        """The fitted regression."""
+    def tune(self) -> Regression:
+        """Fit the regression."""
         model = self._among_fitted_rows()
         training = self.training
         if self.fixed_metric is not None:
@@ -82,31 +82,33 @@ class Tuner:
             model = replace(model, market=market)
         return model.following_trends()
 
-    def out_of_fold(self, rows: Integers) -> Floats | None:
+    def out_of_fold(self, model: Regression, rows: Integers) -> Floats | None:
         """Estimates for some rows from fits that never saw them, if leave-one-out would flatter.
 
         A row left out of its neighbours has still had its say in what was learned. With few rows
         that matters, so the learning is repeated without each fold.
         """
         training = self.training
-        method = self.model.method
+        method = model.method
         has_learned = self.fixed_metric is None or method.name == "kriging"
         if not (has_learned and 2 * FOLDS <= training.group_count < _FEW_ROWS):
             return None
-        chosen = replace(self, method=method.name, target=self.model.scale.name)
+        chosen = replace(self, method=method.name, target=model.scale.name)
         estimates = np.empty(len(rows))
-        for fold in range(FOLDS):
+
+        def estimate(fold: int) -> None:
             test = training.folds[rows] == fold
-            refitted = chosen._on(np.flatnonzero(training.folds != fold), method.weighting.k).model
+            refitted = chosen._on(np.flatnonzero(training.folds != fold), method.weighting.k).tune()
             estimates[test] = refitted.predict(Query(training.positions.take(rows[test])))
+
+        each_on_a_thread(estimate, range(FOLDS))
         return estimates
 
     def _among_fitted_rows(self) -> Regression:
         """The regression before it follows the market, or any trend past the range."""
         method = self.method
         y = self.training.targets
-        can_learn = self.training.group_count >= FEWEST_TO_LEARN
-        has_choice = self._is_tuning and bool(self.training.attributes) and can_learn
+        has_choice = self._is_tuning and bool(self.training.attributes) and self._can_learn
         if (method == "auto" and not has_choice) or (
             method == "kriging" and not self._can_validate
         ):
@@ -117,10 +119,14 @@ class Tuner:
             scale = TargetScale.standardising(y, True) if is_log else TargetScale()
             return self._with_best_k(self._mean(self.fixed_metric, scale), method)
 
-        scale = TargetScale.standardising(y, is_log)
-        values = scale.transform(y)
+        with one_blas_thread:
+            return self._learned(method, TargetScale.standardising(y, is_log))
+
+    def _learned(self, method: str, scale: TargetScale) -> Regression:
+        """The regression, where its metric or its covariance must be learned."""
+        values = scale.transform(self.training.targets)
         learner = Learner(self.training, values[:, None], self.fixed_metric)
-        if self.fixed_metric is None and can_learn:
+        if self.fixed_metric is None and self._can_learn:
             learner.descend(SoftMeanError(False, self.candidates), values, _MEAN_STEPS, self.effort)
         if method == "kriging":
             return self._kriging(learner, scale).model
@@ -131,6 +137,10 @@ class Tuner:
     @property
     def _is_tuning(self) -> bool:
         return not self.weighting.k or self.fixed_metric is None
+
+    @property
+    def _can_learn(self) -> bool:
+        return self.training.group_count >= FEWEST_TO_LEARN
 
     @property
     def _can_validate(self) -> bool:
@@ -208,13 +218,14 @@ class Tuner:
         trial = self._on(self.training.validation_rows[:_TRIAL_ROWS], _TRIAL_K)
         trial = replace(trial, effort=_TRIAL_EFFORT, candidates=_TRIAL_CANDIDATES)
         method = "kriging" if self.method == "auto" else self.method
-        errors = {}
-        for target in ("log", "identity"):
+
+        def error(target: str) -> float:
             model = replace(trial, method=method, target=target)._among_fitted_rows()
             # By absolute error, since a few huge values would decide the squared one.
-            errors[target] = trial._error(trial._validated(model), power=1)
+            return trial._error(trial._validated(model), power=1)
 
-        return errors["log"] < _TRIAL_MARGIN * errors["identity"]
+        from_logs, plain = each_on_a_thread(error, ["log", "identity"])
+        return from_logs < _TRIAL_MARGIN * plain
 
     def _on(self, rows: Integers, k: int) -> "Tuner":
         """A tuner with the same options and a fixed k, for some of the rows."""

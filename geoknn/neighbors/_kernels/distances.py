@@ -3,18 +3,40 @@
 A packet has shape (axes, LANES). A name that ends in 2 is a square.
 """
 
+import math
+
 import numpy as np
 
 from .compiling import inlined
-from .geodesy import Point
-from .lanes import Lanes, load, maximum, minimum, zeros_like
+from .geodesy import Point, chord2
+from .lanes import Lanes, greatest, least, load, maximum, minimum, zeros_like
 from .tree import Tree
+
+Spot = tuple[float, float, float]
+"""One point's x, y and z."""
+
+Ball = tuple[Spot, float]
+"""A centre and a radius."""
 
 
 @inlined
 def place_of(packet: np.ndarray) -> Point:
     """The packet's x, y and z."""
     return load(packet, 0), load(packet, 1), load(packet, 2)
+
+
+@inlined
+def ball_around(place: Point) -> Ball:
+    """A small ball that holds all eight places. Its radius is their *spread*."""
+    x, y, z = place[0] * 0.5, place[1] * 0.5, place[2] * 0.5
+    middle = least(x) + greatest(x), least(y) + greatest(y), least(z) + greatest(z)
+    return middle, farthest(place, middle)
+
+
+@inlined
+def farthest(place: Point, spot: Spot) -> float:
+    """The longest chord from a spot to one of the places."""
+    return math.sqrt(greatest(chord2(place, spot)))
 
 
 @inlined

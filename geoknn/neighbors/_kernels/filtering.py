@@ -8,7 +8,7 @@ curve. So no site that is needed is lost. A name that ends in 2 is a square.
 import numpy as np
 
 from .compiling import inlined
-from .distances import place_of, to_attribute_box2, to_attributes2, to_box2
+from .distances import Ball, ball_around, place_of, to_attribute_box2, to_attributes2, to_box2
 from .geodesy import NEAR, TIGHTEST_RADIUS, Point, chord2
 from .horizon import MAYBE_FAR2, is_beyond_horizon, lengthen
 from .lanes import (
@@ -46,12 +46,14 @@ def filter_sites(tree: Tree, search: Search) -> int:
     _round_packet(tree, search)
     k_best = search.filter.k_best
     # The last packet lay next to this one, so its reach is a guess that saves many wrong turns.
+    # But places that lie far apart have mostly left the crowd, and must reach about as far.
     growth = _GROWTH if len(tree.caps) == 3 else _GROWTH_WITH_ATTRIBUTES
-    guess2 = greatest(last(k_best)) * growth if search.radius < 0 else 0.0
+    around = ball_around(place_of(search.filter.packet))
+    guess2 = max(greatest(last(k_best)) * growth, around[1] ** 2) if search.radius < 0 else 0.0
     retries = 0
     while True:
         reset(k_best, guess2)
-        admitted = _admit_all(tree, search)
+        admitted = _admit_all(tree, search, around)
         if search.radius >= 0 or guess2 == np.inf or not any_of(last(k_best) >= guess2):
             return _keep_needed(search, admitted)
         guess2 = guess2 * 4 if retries < 2 else np.inf
@@ -78,14 +80,14 @@ def _round_packet(tree: Tree, search: Search) -> None:
 
 
 @inlined
-def _admit_all(tree: Tree, search: Search) -> int:
+def _admit_all(tree: Tree, search: Search, around: Ball) -> int:
     """Sift the sites that the Verlet list or else the tree offers, and count those admitted."""
     memory = search.filter
     place = place_of(memory.packet)
     limit = _limit(search)
     pending = waiting = admitted = signed(0)  # a literal would compile each callee once more
-    if cover(memory.listed, tree, place, greatest(limit), memory.stack):
-        pending = select(memory.listed, place, limit, memory.pending)
+    if cover(memory.listed, tree, place, around, greatest(limit), memory.stack):
+        pending = select(memory.listed, place, around, limit, memory.pending)
     else:
         memory.stack[0] = 0
         store(memory.bounds2, 0, splat(0))

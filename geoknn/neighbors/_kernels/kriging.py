@@ -11,7 +11,7 @@ import numpy as np
 from geoknn.arrays import Floats
 
 from .compiling import inlined, kernel
-from .lanes import LANES, Lanes, decay, load, maximum, minimum, new_lanes, splat, sqrt, store
+from .lanes import LANES, Lanes, decay, load, maximum, minimum, several_lanes, splat, sqrt, store
 
 
 class Covariance(NamedTuple):
@@ -25,13 +25,31 @@ class Covariance(NamedTuple):
     caps: Floats  # (axes,): the most that a difference can count
 
 
+class _Pairs(NamedTuple):
+    """Memory for comparing one point with those before it. The last point is the place itself.
+
+    Each step is done for all the pairs before the next, since short loops keep a processor busy.
+    """
+
+    x: Floats  # (points * axes, LANES): the offsets, times the covariance's scales
+    distances: Floats  # (2 * neighbours, LANES): for each pair the mixed one, then the local one
+    terms: Floats  # the same, for the two exponentials
+    linear: Floats  # (neighbours, LANES)
+    by_axis: Floats  # (axes, LANES): the one point's coordinates, times the linear term's factors
+
+
+def _new_pairs(count: int, axes: int) -> _Pairs:
+    return _Pairs(*several_lanes((count + 1) * axes, 2 * count, 2 * count, count, axes))
+
+
 def solve(
     covariance: Covariance, offsets: Floats, noise: Floats, values: Floats
 ) -> tuple[Floats, Floats]:
     """The neighbours' weights, and their values' dual coefficients: both (places, neighbours)."""
     places, count, axes = offsets.shape
     weights, duals = np.empty((2, places, count))
-    scratch = new_lanes((count + 1) * axes), new_lanes((count + 3) * count), new_lanes(count)
+    stride = count | 1  # rows that are a power of two apart would evict each other from the cache
+    scratch = _new_pairs(count, axes), *several_lanes((count + 3) * stride, count)
     _solve(covariance, offsets.reshape(places, -1), noise, values, *scratch, weights, duals)
     return weights, duals
 
@@ -47,8 +65,8 @@ def sensitivities(
     places, count, axes = offsets.shape
     by_offset = np.empty(offsets.shape)
     by_parameter = np.empty((places, axes + 3))
-    sizes = (count + 1) * axes, 2 * count + 2, (count + 1) * axes, axes + 3
-    scratch = map(new_lanes, sizes)
+    sizes = 2 * count + 2, (count + 1) * axes, axes + 3
+    scratch = _new_pairs(count, axes), *several_lanes(*sizes)
     inputs = offsets.reshape(places, -1), weights, duals
     _differentiate(covariance, *inputs, *scratch, by_offset.reshape(places, -1), by_parameter)
     return by_offset, by_parameter
@@ -60,29 +78,28 @@ def _solve(
     offsets: Floats,
     noise: Floats,
     values: Floats,
-    x: Floats,
+    pairs: _Pairs,
     matrix: Floats,
     diagonal: Floats,
     weights: Floats,
     duals: Floats,
 ) -> None:
     places, count = weights.shape
-    axes = len(covariance.scales)
     # Three rows under the neighbours' matrix hold the right-hand sides, and are solved with it.
-    to_place = count * count
-    to_values = (count + 1) * count
-    to_ones = (count + 2) * count
+    stride = len(matrix) // (count + 3)
+    to_place = count * stride
+    to_values = (count + 1) * stride
+    to_ones = (count + 2) * stride
     for first in range(0, places, LANES):
-        _to_lanes(offsets, first, x)
+        _load_points(covariance, offsets, first, pairs.x)
         _to_lanes(noise, first, diagonal)
         _to_lanes(values, first, matrix[to_values:to_ones])
         for i in range(count + 1):
-            for j in range(min(i + 1, count)):
-                mixed, local, _, _ = _exponentials(covariance, x, i * axes, j * axes)
-                for axis in range(3, axes):
-                    product = load(x, i * axes + axis) * load(x, j * axes + axis)
-                    mixed += product * covariance.slopes[axis] ** 2
-                store(matrix, i * count + j, mixed + local)
+            others = min(i + 1, count)
+            _compare(covariance, pairs, i, others)
+            for j in range(others):
+                exponentials = load(pairs.terms, 2 * j) + load(pairs.terms, 2 * j + 1)
+                store(matrix, i * stride + j, exponentials + load(pairs.linear, j))
         for j in range(count):
             store(matrix, to_ones + j, splat(1))
         _factor_and_solve(matrix, diagonal)
@@ -101,21 +118,27 @@ def _solve(
 def _factor_and_solve(matrix: Floats, diagonal: Floats) -> None:
     """Cholesky in place, with `diagonal` added, then back-substitution of the three last rows."""
     count = len(diagonal)
+    stride = len(matrix) // (count + 3)
     for j in range(count):
-        for i in range(j, count + 3):
-            rest = load(matrix, i * count + j)
+        pivot = j * stride
+        # Two rows at a time, so that each subtraction need not wait for the one before.
+        for i in range(j, count + 3, 2):
+            upper, lower = i * stride, min(i + 1, count + 2) * stride
+            rest, next_rest = load(matrix, upper + j), load(matrix, lower + j)
             for earlier in range(j):
-                rest -= load(matrix, i * count + earlier) * load(matrix, j * count + earlier)
+                factor = load(matrix, pivot + earlier)
+                rest -= load(matrix, upper + earlier) * factor
+                next_rest -= load(matrix, lower + earlier) * factor
             if i == j:
                 store(diagonal, j, 1 / sqrt(maximum(rest, 0) + load(diagonal, j)))
-            else:
-                store(matrix, i * count + j, rest * load(diagonal, j))
-    for side in range(count * count, (count + 3) * count, count):
+            store(matrix, upper + j, rest * load(diagonal, j))
+            store(matrix, lower + j, next_rest * load(diagonal, j))
+    for side in range(count * stride, len(matrix), stride):
         for j in range(count - 1, -1, -1):
             solved = load(matrix, side + j) * load(diagonal, j)
             store(matrix, side + j, solved)
             for i in range(j):
-                _add(matrix, side + i, -solved * load(matrix, j * count + i))
+                _add(matrix, side + i, -solved * load(matrix, j * stride + i))
 
 
 @kernel
@@ -124,7 +147,7 @@ def _differentiate(
     offsets: Floats,
     weights: Floats,
     duals: Floats,
-    x: Floats,
+    pairs: _Pairs,
     signs: Floats,
     moves: Floats,
     sums: Floats,
@@ -134,29 +157,36 @@ def _differentiate(
     places, count = weights.shape
     axes = len(covariance.scales)
     weight, dual = signs[: count + 1], signs[count + 1 :]
+    stretches = pairs.linear  # which is not needed here
     for first in range(0, places, LANES):
-        _to_lanes(offsets, first, x)
+        _load_points(covariance, offsets, first, pairs.x)
         _to_lanes(weights, first, weight)
         _to_lanes(duals, first, dual)
         store(weight, count, splat(-1))  # the place itself, as one more point
         moves[:], sums[:] = 0.0, 0.0
         for i in range(count + 1):
+            _compare(covariance, pairs, i, i)
             for j in range(i):
-                mixed, local, apart, locally_apart = _exponentials(
-                    covariance, x, i * axes, j * axes
-                )
                 pull = load(weight, i) * load(dual, j) + load(weight, j) * load(dual, i)
-                _add(sums, axes, -pull * mixed)
-                _add(sums, axes + 1, -pull * local)
-                _add(sums, axes + 2, pull * local * locally_apart)
-                stretch = pull * mixed / maximum(apart, 1e-12)
-                for axis in range(axes):
-                    step = load(x, i * axes + axis) - load(x, j * axes + axis)
-                    step = minimum(maximum(step, -covariance.caps[axis]), covariance.caps[axis])
-                    move = stretch * step * covariance.scales[axis] ** 2
-                    _add(sums, axis, move * step)
-                    _add(moves, i * axes + axis, move)
-                    _add(moves, j * axes + axis, -move)
+                mixed = pull * load(pairs.terms, 2 * j)
+                local = pull * load(pairs.terms, 2 * j + 1)
+                _add(sums, axes, -mixed)
+                _add(sums, axes + 1, -local)
+                _add(sums, axes + 2, local * load(pairs.distances, 2 * j + 1))
+                store(stretches, j, mixed / maximum(load(pairs.distances, 2 * j), 1e-12))
+            for axis in range(axes):
+                scale = covariance.scales[axis]
+                cap = covariance.caps[axis] * scale
+                moved = stretched = splat(0)
+                for j in range(i):
+                    step = load(pairs.x, i * axes + axis) - load(pairs.x, j * axes + axis)
+                    step = _capped(step, cap)
+                    move = load(stretches, j) * step
+                    stretched += move * step
+                    moved += move
+                    _add(moves, j * axes + axis, move * -scale)
+                _add(moves, i * axes + axis, moved * scale)
+                _add(sums, axis, stretched)
             own = load(weight, i) * load(dual, i)
             _add(sums, axes, -own * covariance.sill)
             _add(sums, axes + 1, -own * covariance.local_sill)
@@ -165,19 +195,51 @@ def _differentiate(
 
 
 @inlined
-def _exponentials(covariance: Covariance, x: Floats, i: int, j: int) -> tuple[Lanes, ...]:
-    """The mixed and the local term, then the distance in each, for the points at rows i and j."""
-    geographic2 = splat(0)
-    for axis in range(3):
-        step = load(x, i + axis) - load(x, j + axis)
-        geographic2 += step * step
-    mixed2 = geographic2 * covariance.scales[0] ** 2
-    for axis in range(3, len(covariance.scales)):
-        step = minimum(abs(load(x, i + axis) - load(x, j + axis)), covariance.caps[axis])
-        mixed2 += step * step * covariance.scales[axis] ** 2
-    mixed = sqrt(mixed2)
-    local = sqrt(geographic2) * covariance.local_scale
-    return covariance.sill * decay(mixed), covariance.local_sill * decay(local), mixed, local
+def _compare(covariance: Covariance, pairs: _Pairs, i: int, others: int) -> None:
+    """Fill in the distances and the terms between point i and each of the first few."""
+    x = pairs.x
+    scales = covariance.scales
+    axes = len(scales)
+    for axis in range(3, axes):
+        factor = (covariance.slopes[axis] / scales[axis]) ** 2
+        store(pairs.by_axis, axis, load(x, i * axes + axis) * factor)
+    local_rate2 = (covariance.local_scale / scales[0]) ** 2
+    has_caps = False
+    for cap in covariance.caps:
+        has_caps |= cap < np.inf
+    for j in range(others):
+        geographic2 = attributes2 = linear = splat(0)
+        for axis in range(3):
+            step = load(x, i * axes + axis) - load(x, j * axes + axis)
+            geographic2 += step * step
+        for axis in range(3, axes):
+            other = load(x, j * axes + axis)
+            step = load(x, i * axes + axis) - other
+            if has_caps:
+                step = _capped(step, covariance.caps[axis] * scales[axis])
+            attributes2 += step * step
+            linear += load(pairs.by_axis, axis) * other
+        store(pairs.distances, 2 * j, sqrt(geographic2 + attributes2))
+        store(pairs.distances, 2 * j + 1, sqrt(geographic2 * local_rate2))
+        store(pairs.linear, j, linear)
+    for j in range(others):
+        store(pairs.terms, 2 * j, covariance.sill * decay(load(pairs.distances, 2 * j)))
+        local = covariance.local_sill * decay(load(pairs.distances, 2 * j + 1))
+        store(pairs.terms, 2 * j + 1, local)
+
+
+@inlined
+def _capped(step: Lanes, cap: float) -> Lanes:
+    return minimum(maximum(step, -cap), cap) if cap < np.inf else step
+
+
+@inlined
+def _load_points(covariance: Covariance, offsets: Floats, first: int, x: Floats) -> None:
+    _to_lanes(offsets, first, x)
+    axes = len(covariance.scales)
+    for start in range(0, len(x), axes):
+        for axis in range(axes):
+            store(x, start + axis, load(x, start + axis) * covariance.scales[axis])
 
 
 @inlined

@@ -9,6 +9,7 @@ comparisons give a mask for `where`, `any_of`, ``&`` and ``|``.
 import math
 import operator
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -193,6 +194,12 @@ def new_lanes(rows: int, dtype: Any = np.float64) -> np.ndarray:
     return memory[skip : skip + rows * LANES].reshape(rows, LANES)
 
 
+def several_lanes(*rows: int, dtype: Any = np.float64) -> list[np.ndarray]:
+    """`new_lanes` for each of these sizes, but quicker."""
+    memory = new_lanes(sum(rows), dtype)
+    return [memory[start:stop] for start, stop in pairwise(accumulate(rows, initial=0))]
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, values[0])
     row = context.cast(builder, values[1], signature.args[1], types.intp)
@@ -284,7 +291,8 @@ def series(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
 
 
 _LN2 = 0.6931471805599453
-_EXP = tuple(1 / math.factorial(n) for n in range(12))
+_EXP_EVEN = tuple(1 / math.factorial(n) for n in range(0, 12, 2))
+_EXP_ODD = tuple(1 / math.factorial(n) for n in range(1, 12, 2))
 
 
 @inlined
@@ -292,4 +300,6 @@ def decay(x: Lanes) -> Lanes:
     """exp(-x) for x >= 0, to 14 digits."""
     x = minimum(x, 700.0)
     halvings = floor(x * (1 / _LN2) + 0.5)
-    return series(halvings * _LN2 - x, _EXP) * two_to(-halvings)
+    rest = halvings * _LN2 - x
+    rest2 = rest * rest  # even and odd terms apart, so that neither waits for the other
+    return (series(rest2, _EXP_EVEN) + rest * series(rest2, _EXP_ODD)) * two_to(-halvings)

@@ -58,7 +58,8 @@ def build_tree(points: Floats, caps: Floats, manhattan: bool) -> tuple[Tree, Int
     check_measurable(points)
     rows, cuts = spatial_order(points, caps, 1)
     starts = np.flatnonzero(np.append(cuts != SAME, True))
-    first_rows = rows[starts[:-1]] if len(starts) <= len(rows) else rows
+    are_distinct = len(starts) > len(rows)
+    first_rows = rows if are_distinct else rows[starts[:-1]]
     sites = np.empty((len(first_rows), len(caps)))
 
     def copy(some: slice) -> None:
@@ -66,7 +67,7 @@ def build_tree(points: Floats, caps: Floats, manhattan: bool) -> tuple[Tree, Int
 
     in_blocks(copy, len(sites), first_block=_SHARED_SITES)
     nodes = np.empty(2 * len(starts), dtype=NODE)
-    size, height = _split(cuts[cuts != SAME], nodes, LEAF_SIZE)
+    size, height = _split(cuts if are_distinct else cuts[starts[:-1]], nodes, LEAF_SIZE)
     nodes = nodes[:size]
     boxes = np.empty((size, 2, len(caps)))
     rounded = _rounded(sites, nodes, boxes, np.float32)

@@ -4,19 +4,18 @@ Where places outnumber sites, it spares nearly every packet the walk of the tree
 the tree's rounded coordinates, and the filter's margin covers what further rounding is done here.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .compiling import inlined
+from .distances import Ball, Spot, farthest
 from .geodesy import NEAR, Point, chord2
 from .lanes import (
     LANES,
     Lanes,
     bits_of,
     greatest,
-    least,
     load,
     new_lanes,
     signed,
@@ -52,27 +51,28 @@ def new_verlet_list(dtype: Any) -> VerletList:
 
 
 @inlined
-def cover(listed: VerletList, tree: Tree, place: Point, reach: float, stack: Indices) -> bool:
+def cover(
+    listed: VerletList, tree: Tree, place: Point, around: Ball, reach: float, stack: Indices
+) -> bool:
     """Make the list hold every site within `reach` of the packet; False if that is not worth it."""
     ball = listed.ball[0]
-    farthest = _farthest(place, (ball.centre[0], ball.centre[1], ball.centre[2]))
-    if farthest + reach < ball.radius and ball.reach < _MOST_SHRINKING * reach:
+    centre = ball.centre[0], ball.centre[1], ball.centre[2]
+    if farthest(place, centre) + reach < ball.radius and ball.reach < _MOST_SHRINKING * reach:
         return True
-    centre = _middle(place)
-    ball.centre[0], ball.centre[1], ball.centre[2] = centre
-    spread = _farthest(place, centre)
+    middle, spread = around
+    ball.centre[0], ball.centre[1], ball.centre[2] = middle
     ball.reach = reach
     ball.radius = _REACHES * reach + _SPREADS * spread
     is_worth_it = len(tree.caps) == 3 and spread < _MOST_SPREAD * reach and reach < NEAR
-    if not (is_worth_it and _list_sites(listed, tree, centre, stack)):
+    if not (is_worth_it and _list_sites(listed, tree, middle, stack)):
         ball.radius = 0
     return ball.radius > 0
 
 
 @inlined
-def select(listed: VerletList, place: Point, limit: Lanes, selected: Indices) -> int:
+def select(listed: VerletList, place: Point, around: Ball, limit: Lanes, selected: Indices) -> int:
     """Pick the listed sites in a ball around all the places' limits, and count them."""
-    centre = _middle(place)
+    centre = around[0]
     radius = greatest(sqrt(chord2(place, centre)) + limit)
     size = listed.ball[0].size
     points = listed.points
@@ -93,7 +93,7 @@ def select(listed: VerletList, place: Point, limit: Lanes, selected: Indices) ->
 
 
 @inlined
-def _list_sites(listed: VerletList, tree: Tree, centre: Any, stack: Indices) -> bool:
+def _list_sites(listed: VerletList, tree: Tree, centre: Spot, stack: Indices) -> bool:
     """List the sites in the ball; False if they are too many."""
     points = tree.rounded.points
     radius2 = listed.ball[0].radius ** 2
@@ -129,19 +129,7 @@ def _list_sites(listed: VerletList, tree: Tree, centre: Any, stack: Indices) -> 
 
 
 @inlined
-def _within(box: np.ndarray, point: Any, axis: int) -> float:
+def _within(box: np.ndarray, point: Spot, axis: int) -> float:
     """A coordinate of the box's nearest point."""
     value = point[axis] if point[axis] > box[0, axis] else box[0, axis]
     return value if value < box[1, axis] else box[1, axis]
-
-
-@inlined
-def _middle(place: Point) -> Any:
-    """The middle of the box around the places."""
-    x, y, z = place[0] * 0.5, place[1] * 0.5, place[2] * 0.5
-    return least(x) + greatest(x), least(y) + greatest(y), least(z) + greatest(z)
-
-
-@inlined
-def _farthest(place: Point, point: Any) -> float:
-    return math.sqrt(greatest(chord2(place, point)))

@@ -7,7 +7,7 @@ import numpy as np
 from geoknn.arrays import Floats
 
 from .compiling import inlined
-from .lanes import LANES, new_lanes
+from .lanes import LANES, several_lanes
 from .ordering import Indices
 from .ranking import KBest, new_k_best
 from .tree import Tree
@@ -54,20 +54,22 @@ def new_search(tree: Tree, depth: int, by_rows: bool, tie: float, radius: float 
     height = tree.height + 1
     dtype = tree.rounded.points.dtype
     sites, admissions, admitted = np.empty((3, room), dtype=np.uint32)
-    rough = Filter(
-        new_lanes(axes + 1, dtype),
+    packet, sifted2, bounds2, admitted2 = several_lanes(axes + 1, BATCH, height, room, dtype=dtype)
+    memory = Filter(
+        packet,
         new_k_best(depth, dtype),
         np.empty(MOST_LISTED, dtype=np.uint32),
-        new_lanes(BATCH, dtype),
+        sifted2,
         admitted,
-        new_lanes(room, dtype),
+        admitted2,
         np.empty(height, dtype=np.uint32),
-        new_lanes(height, dtype),
+        bounds2,
         new_verlet_list(dtype),
     )
-    candidates = sites, admissions, new_lanes(room), new_lanes(room)
+    packet, distances, weights = several_lanes(axes, room, room)
     k_best = new_k_best(depth, np.float64)
-    return Search(by_rows, tie, radius, new_lanes(axes), k_best, *candidates, rough)
+    candidates = sites, admissions, distances, weights
+    return Search(by_rows, tie, radius, packet, k_best, *candidates, memory)
 
 
 @inlined
