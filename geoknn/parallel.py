@@ -8,14 +8,18 @@ from contextvars import ContextVar, copy_context
 from functools import cache, cached_property
 from math import ceil
 from numbers import Integral
-from threading import Lock, Thread
+from threading import Lock, Thread, get_ident
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from geoknn.errors import GeoKNNError, Option
 
 Result = TypeVar("Result")
+
+QUICK_ROWS = 1 << 17
+"""Simple work on fewer rows is done before another thread has started."""
 
 _BLOCK_SECONDS = 0.02  # long enough to hide a block's overhead, and too short for anyone to notice
 _PATIENCE_SECONDS = 0.3  # how long a failing job waits for its other threads
@@ -91,6 +95,12 @@ def each_on_a_thread(function: Callable[[Any], Result], arguments: Sequence[Any]
     return [results[at] for at in range(len(arguments))]
 
 
+def once_a_thread(make: Callable[..., Result]) -> Callable[..., Result]:
+    """`make`, except that each thread gets back what it made before from the same arguments."""
+    made = cache(lambda _, *arguments: make(*arguments))
+    return lambda *arguments: made(get_ident(), *arguments)
+
+
 def thread_count() -> int:
     """The threads that work started here may use."""
     return _threads.get() or _cores()
@@ -136,6 +146,17 @@ def in_blocks(work: Callable[[slice], object], size: int, first_block: int = 256
 
     if threads:
         _on_threads(take_blocks, threads)
+
+
+def take_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """``array[rows]``, on several threads, since fetching from all over a large array is slow."""
+    taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
+
+    def take(some: slice) -> None:
+        array.take(rows[some], axis=0, out=taken[some], mode="clip")  # which is unbuffered
+
+    in_blocks(take, len(rows), first_block=QUICK_ROWS)
+    return taken
 
 
 def _on_threads(task: Callable[[], None], threads: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from geoknn.neighbors._kernels.weighting import Rule
 from geoknn.neighbors._kernels.workspace import Search, new_search
 from geoknn.neighbors.positions import Positions, sweep
 from geoknn.neighbors.sites import Sites, SitesWithRemainders
+from geoknn.parallel import once_a_thread
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -160,11 +161,12 @@ class NeighborIndex:
         tree = self.sites.tree
         distances = np.empty((positions.size, k))
         found = np.empty((positions.size, k), dtype=np.int64)
+        search = once_a_thread(partial(new_search, tree, k, True, 0.0))
 
         def work(batch: slice, points: Floats, order: Indices) -> None:
             members = self.sites.members, self.sites.starts
             outputs = distances[batch], found[batch], np.empty((LANES, k + 1), dtype=np.int64)
-            fill_nearest(tree, new_search(tree, k, True, 0.0), points, order, *members, *outputs)
+            fill_nearest(tree, search(), points, order, *members, *outputs)
 
         lost = sweep(positions, tree, work)
         distances[lost] = np.nan
@@ -177,10 +179,10 @@ class NeighborIndex:
         values = np.require(site_values, np.float64, ["C", "W"])
         means = np.empty((positions.size, values.shape[1]))
         rule = _rule(weighting, self.sites)
+        search = once_a_thread(partial(self._search, tree, weighting))
 
         def work(batch: slice, points: Floats, order: Indices) -> None:
-            search = self._search(tree, weighting)
-            fill_means(tree, search, rule, points, order, values, means[batch])
+            fill_means(tree, search(), rule, points, order, values, means[batch])
 
         means[sweep(positions, tree, work)] = np.nan
         return means

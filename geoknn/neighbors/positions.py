@@ -11,13 +11,14 @@ from geoknn.neighbors._kernels.geodesy import fill_earth_centred
 from geoknn.neighbors._kernels.lanes import LANES
 from geoknn.neighbors._kernels.ordering import Indices, spatial_order
 from geoknn.neighbors._kernels.tree import Tree, check_measurable
-from geoknn.parallel import in_blocks, thread_count, using_threads
+from geoknn.parallel import QUICK_ROWS, in_blocks, thread_count, using_threads
 
 # A larger batch packs places closer, until they crowd each site; a smaller one stays in cache.
 _PLACES_PER_SITE = 128
-_SMALLEST_BATCH = 1 << 17
+_SMALLEST_BATCH = 1 << 18
 _LARGEST_BATCH = 1 << 20
-_SMALLEST_PART = 1 << 15  # of quick work, that is worth a thread
+_SMALLEST_PART = 1 << 15
+_UNORDERED = 2 * LANES  # so few close places gain too little from being put in order
 
 
 class Positions:
@@ -59,7 +60,7 @@ class Positions:
                 points[block, :3] = 0
             points[block, 3:] = self.attributes[block]
 
-        in_blocks(fill, self.size, first_block=4 * _SMALLEST_PART)
+        in_blocks(fill, self.size, first_block=QUICK_ROWS)
         return points
 
 
@@ -97,13 +98,14 @@ def _arrange(positions: Positions, points: Floats, tree: Tree) -> Indices:
     size = positions.size
     part = max(ceil(size / thread_count()), _SMALLEST_PART)
     if part < _PLACES_PER_SITE * len(tree.points):
-        return spatial_order(positions.points(points[:size]), tree.caps, LANES)[0]
+        return spatial_order(positions.points(points[:size]), tree.caps, _UNORDERED)[0]
     # Ordering in parts is quicker. It thins the places out, but here they still crowd each site.
     orders = {}
 
     def order_part(block: slice) -> None:
         with using_threads(1):
-            order, _ = spatial_order(positions.take(block).points(points[block]), tree.caps, LANES)
+            filled = positions.take(block).points(points[block])
+            order, _ = spatial_order(filled, tree.caps, _UNORDERED)
         orders[block.start] = np.add(order, block.start, out=order)
 
     in_blocks(order_part, size, first_block=part)

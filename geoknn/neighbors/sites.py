@@ -14,6 +14,7 @@ import pandas as pd
 from geoknn.arrays import Floats, Integers, ranges, sums_by
 from geoknn.neighbors._kernels.passes import Swaps
 from geoknn.neighbors._kernels.tree import Tree
+from geoknn.parallel import take_rows
 
 
 class Sites:
@@ -54,7 +55,7 @@ class Sites:
 
     def sums(self, values: Floats) -> Floats:
         """Each site's sum of its rows' values, from (rows, ...) to (sites, ...)."""
-        ordered = values.take(self.members, axis=0)
+        ordered = take_rows(values, self.members)
         has_duplicates = len(self.starts) <= len(ordered)
         return np.add.reduceat(ordered, self.starts[:-1]) if has_duplicates else ordered
 
@@ -62,7 +63,7 @@ class Sites:
         """Each site's weighted mean, from (rows,) or (rows, V) to (sites, V)."""
         columns = values.reshape(len(values), -1)
         if len(self.starts) > len(values):  # every row is a site
-            return columns.take(self.members, axis=0)
+            return take_rows(columns, self.members)
         return self.sums(columns * self.weights[:, None]) / self.masses[:, None]
 
     def whole(self, sites: Integers) -> Integers:

@@ -57,7 +57,7 @@ def test_attributes_of_any_size_find_the_same_neighbours(unit, offset):
 
 
 def test_enough_rows_to_be_ordered_on_several_threads():
-    sources, places = scatter("clusters", 150_000, 0), scatter("clusters", 150_000, 1)
+    sources, places = scatter("clusters", 300_000, 0), scatter("clusters", 300_000, 1)
     metres, _ = GeoIndex(sources).query(places, 4)
-    truth = np.sort(geodesics(places[::30_000], sources))[:, :4]
-    assert_allclose(metres[::30_000], truth, rtol=0, atol=1e-3)
+    truth = np.sort(geodesics(places[::100_000], sources))[:, :4]
+    assert_allclose(metres[::100_000], truth, rtol=0, atol=1e-3)

@@ -1,6 +1,6 @@
 """A space-filling order for points: it groups places into packets, and sites into a tree."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,23 +19,25 @@ SAME = np.iinfo(np.uint32).max
 
 _MOST_BITS = 16  # of a cell's key: the counts of that many cells still fit the processor's cache
 # More points are first parted into a few cells, which fit the cache and which threads can share.
-_MOST_AT_ONCE = 1 << 17
+_MOST_AT_ONCE = 1 << 18
 _COARSE_BITS = 10
 # Ground this far along one Earth-centred axis is a sheet over the other two, which alone order it.
 _UPRIGHT = 3e6
 
 
 def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indices, Indices]:
-    """The finite rows along a Z curve, and how many halvings cut each from the one before.
+    """The finite rows along a curve, and how many halvings cut each from the one before.
 
     Each crowded cell gets a grid of its own, so clusters of any size come apart, until no cell
-    holds more than `fine_enough` distinct points. Identical points keep their order.
+    holds more than `fine_enough` distinct points. Identical points keep their order. The curve is
+    a Z curve; but for packets on the ground it is Hilbert's, whose runs are more compact.
     """
     order = np.arange(len(points), dtype=np.uint32)
     if np.isnan(points[:, 0].sum()):
         order = order[~np.isnan(points[:, 0])]
     cuts = np.zeros(len(order), np.uint32)
-    divide = partial(_divide, points, caps, fine_enough, order, cuts)
+    curve = _hilbert_keys() if fine_enough > 1 and len(caps) == 3 else np.empty(0, np.uint16)
+    divide = partial(_divide, points, caps, curve, fine_enough, order, cuts)
     whole = np.array([[0, len(order), 0]], np.uint32)
     if len(order) > _MOST_AT_ONCE:
         cells = divide(whole, True)
@@ -45,10 +47,25 @@ def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indic
     return order, cuts
 
 
+@cache
+def _hilbert_keys() -> np.ndarray:
+    """For each key on a Z curve of 256 by 256 cells, that of the same cell on Hilbert's curve."""
+    keys = np.zeros((1, 1), np.uint16)  # by row and column
+    z_keys = np.zeros((1, 1), np.uint16)
+    while keys.size < 1 << _MOST_BITS:
+        size = keys.size
+        keys = np.block([[keys.T, keys + size], [keys.T[::-1, ::-1] + 3 * size, keys + 2 * size]])
+        z_keys = np.block([[z_keys, z_keys + size], [z_keys + 2 * size, z_keys + 3 * size]])
+    table = np.empty(keys.size, np.uint16)
+    table[z_keys] = keys
+    return table
+
+
 @cached(error_model="numpy")
 def _divide(
     points: Floats,
     caps: Floats,
+    curve: np.ndarray,
     fine_enough: int,
     order: Indices,
     cuts: Indices,
@@ -79,12 +96,18 @@ def _divide(
         depth = pending[waiting, 2]
         rows = order[first:last]
         bits = _bits_for(len(rows) if fine_enough == 1 else len(rows) // 4)
+        bits -= bits % 2 if len(curve) else 0
         bits = _COARSE_BITS if coarsely else bits
         _bound(points, rows, grid)
         if not _lay_grid(grid, caps, bits, codes):
             cuts[first + 1 : last] = SAME
             continue
-        _sort_by_cell(points, rows, grid, codes, keys, spare, slots, ends[: 1 << bits])
+        _find_cells(points, rows, grid, codes, keys)
+        if len(curve):
+            unused = np.uint16(_MOST_BITS - bits)
+            for at in range(len(rows)):
+                keys[at] = curve[np.uint16(keys[at] << unused)] >> unused
+        _sort_by_cell(rows, keys, spare, slots, ends[: 1 << bits])
         start = np.uint32(0)
         previous = keys[0]
         while start < len(rows):
@@ -165,28 +188,29 @@ def _lay_grid(grid: Floats, caps: Floats, bits: int, codes: np.ndarray) -> bool:
 
 
 @inlined
-def _sort_by_cell(
-    points: Floats,
-    rows: Indices,
-    grid: Floats,
-    codes: np.ndarray,
-    keys: np.ndarray,
-    spare: np.ndarray,
-    slots: Indices,
-    ends: Indices,
+def _find_cells(
+    points: Floats, rows: Indices, grid: Floats, codes: np.ndarray, keys: np.ndarray
 ) -> None:
-    """A stable counting sort of `rows`. Leaves their sorted `keys`, and where each cell `ends`."""
-    for cell in range(len(ends)):
-        ends[cell] = 0
+    """Fill `keys` with each row's cell, as its place on the Z curve."""
     for at in range(len(rows)):
         point = points[rows[at]]
         key = _code(point, 0, grid, codes) | _code(point, 1, grid, codes)
         key |= _code(point, 2, grid, codes)
         for axis in range(3, len(point)):
             key |= _code(point, axis, grid, codes)
-        spare[at] = np.uint64(rows[at]) << np.uint64(_MOST_BITS) | key
+        keys[at] = key
+
+
+@inlined
+def _sort_by_cell(
+    rows: Indices, keys: np.ndarray, spare: np.ndarray, slots: Indices, ends: Indices
+) -> None:
+    """A stable counting sort of `rows` and their `keys`. Leaves where each cell `ends`."""
+    for cell in range(len(ends)):
+        ends[cell] = 0
     for at in range(len(rows)):
-        ends[np.uint16(spare[at])] += 1
+        spare[at] = np.uint64(rows[at]) << np.uint64(_MOST_BITS) | keys[at]
+        ends[keys[at]] += 1
     total = np.uint32(0)
     for cell in range(len(ends)):
         ends[cell], total = total, np.uint32(total + ends[cell])

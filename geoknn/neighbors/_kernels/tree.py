@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoknn.arrays import Floats, Integers
-from geoknn.parallel import in_blocks
+from geoknn.parallel import take_rows
 
 from .compiling import kernel
 from .ordering import SAME, Indices, spatial_order
@@ -15,7 +15,6 @@ LEAF_SIZE = 32
 
 _CROWD = 64  # sites; no more than this are quickly measured one by one
 _FLOAT32_RANGE = 1e15  # of lengths whose squares it can hold and add
-_SHARED_SITES = 1 << 17  # fewer are copied before a thread has started
 
 NODE = np.dtype([("first", "u4"), ("last", "u4"), ("child", "u4")], align=True)
 """A run of sites. Its children are `child` and the next node; a leaf has 0."""
@@ -59,13 +58,7 @@ def build_tree(points: Floats, caps: Floats, manhattan: bool) -> tuple[Tree, Int
     rows, cuts = spatial_order(points, caps, 1)
     starts = np.flatnonzero(np.append(cuts != SAME, True))
     are_distinct = len(starts) > len(rows)
-    first_rows = rows if are_distinct else rows[starts[:-1]]
-    sites = np.empty((len(first_rows), len(caps)))
-
-    def copy(some: slice) -> None:
-        points.take(first_rows[some], axis=0, out=sites[some], mode="clip")  # which is unbuffered
-
-    in_blocks(copy, len(sites), first_block=_SHARED_SITES)
+    sites = take_rows(points, rows if are_distinct else rows[starts[:-1]])
     nodes = np.empty(2 * len(starts), dtype=NODE)
     size, height = _split(cuts if are_distinct else cuts[starts[:-1]], nodes, LEAF_SIZE)
     nodes = nodes[:size]
