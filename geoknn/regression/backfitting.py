@@ -23,6 +23,7 @@ _SURROUNDINGS = 48  # enough spots that a few wild ones hardly move their mean
 _ROUNDS = 6  # each lets an effect grow by `_CLIP` deviations
 _ROUNDS_BY_PLACE_ALONE = 2
 _CLIP = 1.5  # deviations, past which a residual pulls no harder
+_SCATTER_CLIP = 3.0  # deviations, past which a residual adds no more to the local scatter
 _PRIOR_ROWS = 1.0  # each effect is shrunk as if this many more rows showed none
 _WITNESSES = 5  # the nearest other sales, which may show that an extreme is real
 _COINCIDENCE = 0.002  # they do, if so many would stray together less often than this by chance
@@ -66,6 +67,15 @@ class RoughModel:
             level = self._local_mean(pseudo - trend)
             residuals = values - trend - level
         return residuals - np.median(residuals[self.sale_rows])
+
+    def relative_scatter(self, residuals: Floats) -> Floats:
+        """How many times as widely as usual the residuals scatter around each row; at least 1."""
+        limit = _SCATTER_CLIP * robust_deviation(residuals[self.sale_rows])
+        scatter = np.ones(len(residuals))
+        for _ in range(2):  # the second round lets a residual count for more where many are large
+            sizes = self._local_mean(np.minimum(np.abs(residuals), limit * scatter))
+            scatter = np.maximum(sizes / (np.median(sizes) or np.inf), 1)
+        return scatter
 
     def sale_means(self, values: Floats) -> Floats:
         """Each sale's mean of its rows' values."""

@@ -28,6 +28,9 @@ _DIRTY_ROWS = 4
 _LESSER_FACTOR, _LESSER_SHARE = 2.5, 0.025  # and so it is where this many are that far off
 _FACTOR_IF_DIRTY = 2.0
 
+# Dirt falls anywhere. If those rows mostly lie where all values scatter this many times as widely
+# as usual, as lot sizes do in the country, they are natural.
+_UNEVEN_SCATTER = 1.9
 # Where logs scatter this widely about the model, a huge value may be the end of a long tail.
 _WIDE_SCATTER = 0.4
 _MODERATE_SCATTER = 0.27  # the same for a tiny one, as logs stretch the low end of any even spread
@@ -122,8 +125,8 @@ def _judge_logs(y: Floats, model: RoughModel) -> _Verdict:
         unnatural &= ~_is_in_long_tail(-residuals, model) | (residuals < np.log(_NOMINAL))
     many_deviations = _GROSS_DEVIATIONS * robust_deviation(logs)
 
-    def off_by(factor: float) -> Flags:
-        limit = max(_DEVIATIONS * deviation, min(np.log(factor), many_deviations))
+    def off_by(factor: float, scatter: Floats | float = 1.0) -> Flags:
+        limit = np.maximum(_DEVIATIONS * deviation * scatter, min(np.log(factor), many_deviations))
         return unnatural & (np.abs(residuals) > limit)
 
     gross = off_by(_GROSS_FACTOR)
@@ -135,6 +138,10 @@ def _judge_logs(y: Floats, model: RoughModel) -> _Verdict:
             return _Verdict(residuals, gross, gross)
     signs = ((gross, _DIRTY_SHARE), (off_by(_LESSER_FACTOR), _LESSER_SHARE))
     if all(rows.sum() <= max(share * len(y), _DIRTY_ROWS) for rows, share in signs):
+        return _Verdict(residuals, gross, gross)
+    scatter = model.relative_scatter(residuals)
+    if np.median(scatter[off_by(_LESSER_FACTOR)]) > _UNEVEN_SCATTER:
+        gross = off_by(_GROSS_FACTOR, scatter)
         return _Verdict(residuals, gross, gross)
     # A price on n rows that is nearer to n times their worth than to once is their sum.
     by_sale = model.sale_means(residuals)[model.sale_of_row]

@@ -106,6 +106,17 @@ def test_honest_noise_of_any_shape_all_but_stays(kind):
     assert abs(np.delete(y, flagged).mean() - y.mean()) < 0.05 * y.std()
 
 
+def test_values_that_scatter_widely_in_some_places_stay_and_typos_do_not():
+    random = np.random.default_rng(0)
+    places = random.uniform([2.2, 48.8], [2.5, 48.9], (3000, 2))
+    y = 500 * np.exp(random.normal(size=3000) * np.where(places[:, 0] > 2.42, 1.0, 0.15))
+    typos = np.flatnonzero(places[:, 0] < 2.4)[:10]
+    y[typos] *= 100
+    found = suspects(places, y)
+    assert set(found) >= set(typos)
+    assert len(found) < len(typos) + 0.003 * len(y)
+
+
 def test_a_sentinel_among_signed_values_and_data_with_no_places():
     places = scatter("city", 500, 0)
     y = np.sin(40 * places[:, 0]) + np.random.default_rng(0).normal(0, 0.2, 500)
