@@ -1,4 +1,4 @@
-"""Copying a file's rows exactly as typed, with new columns computed a batch at a time."""
+"""Copying a file's rows as typed, with new columns computed a batch at a time."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -84,6 +84,7 @@ def extend(
     if whole_job:
         source.require_rows()
     add_shapes = job.places and extension(target) in LAYER_EXTENSIONS
+    is_text = extension(target) not in (".parquet", ".xlsx", *LAYER_EXTENSIONS)
     done = 0
     estimated = not job.estimates
 
@@ -94,6 +95,8 @@ def extend(
             with source.explained():
                 _check_clashes(source.columns, new.columns)
             estimated = estimated or bool(new[list(job.estimates)].notna().any(axis=None))
+            if is_text and not source.storage.has_types:  # so that the file has one decimal mark
+                batch = source.parser.with_decimal_points(batch)
             yield _widened(source, batch, tables.from_frame(new), frame if add_shapes else None)
             done += len(batch)
             if progress:

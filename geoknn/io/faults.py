@@ -35,6 +35,11 @@ def parsing(*failures: type[Exception]) -> Iterator[None]:
             "Its text is not in the encoding that was tried. Name its own, as in {}.", remedy
         ) from error
     except of_the_file as error:
+        if "SHAPE_RESTORE_SHX" in str(error):  # GDAL's advice, which would not bring back the rest
+            raise GeoKNNError(
+                "A shapefile is several files of one name, and its .shx is missing. Put the .shx, "
+                "the .dbf (its columns) and the .prj (its CRS) beside the .shp."
+            ) from error
         first_sentence = str(error).partition("\n")[0].partition(".;")[0]
         reason = first_sentence[:200].rstrip(".")
         raise GeoKNNError(f"It could not be read ({reason}). Check the file.") from error

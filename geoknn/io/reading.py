@@ -189,7 +189,7 @@ class Source:
 
     def labels(self, name: str) -> pd.Series:
         """A whole column of labels, each of which will be written back as it was typed."""
-        return self._series(name, self.parser.labels)
+        return self._series(name, partial(self.parser.labels, is_typed=self.storage.has_types))
 
     @notices_once()
     def table(
@@ -265,8 +265,8 @@ class Source:
             if not len(self.storage.first):
                 raise GeoKNNError("It has a header but no rows.")
 
-    def require_places(self) -> None:
-        """Refuse a file that does not say where its rows are."""
+    def require_places(self, may_do_without: bool = False) -> None:
+        """Refuse a file that does not say where its rows are, naming any way to do without."""
         if self.locator.columns:
             return
         if self.coordinates is not None:
@@ -277,6 +277,9 @@ class Source:
         if extension(self.path) in WORKBOOK_EXTENSIONS:
             message += " For another sheet, set {}."
             parts.append(Option("layer", "NAME"))
+        if may_do_without:
+            message += " To go by the attributes alone, set {}."
+            parts.append(Option("coordinates", None))
         if self.role in ("at", None):
             message += " For street addresses, add {} {}"
             parts += [Option("locate", "REGISTER"), Option("locate_on", "COLUMN=COLUMN,...")]

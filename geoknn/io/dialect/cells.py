@@ -126,6 +126,16 @@ def numbers_in(text: Cells, mark: str) -> Floats:
     return np.asarray(plain.cast("float64"))
 
 
+def with_decimal_points(text: Cells) -> Cells:
+    """Numbers that have a decimal comma, with a point and their own digits: 1.234,50 is 1234.50."""
+    group = r"[.'’\pZ](\d{3})"
+    number = rf"^[^\d.,]*([1-9]\d?\d?({group})+|\d*)(,\d+)?([eE][+-]?\d+)?[^\d.,]*$"
+    if not (chosen := matching(text, "[.,]")).any():
+        return text
+    pointed = pc.replace_substring(pc.replace_substring_regex(text, group, r"\1"), ",", ".")
+    return pc.if_else(chosen & matching(text, number), pointed, text)
+
+
 def as_booleans(text: Cells) -> Cells | None:
     """A column of true and false in any case, or None if it holds anything else."""
     if not matching(text, f"{TRUE}|{FALSE}|{MISSING}").all():

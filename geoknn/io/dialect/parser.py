@@ -18,7 +18,7 @@ from geoknn.io.dialect import cells as cell
 from geoknn.io.dialect.cells import Cells, are_numbers, are_words, as_text, matching
 from geoknn.io.dialect.dates import SpeltDates, iso_dates
 from geoknn.io.dialect.options import DATE_ORDERS, DECIMAL_MARKS, Dialect
-from geoknn.io.tables import is_text
+from geoknn.io.tables import is_text, with_column
 from geoknn.no_data import are_codes
 
 ANY_NUMBERS = None
@@ -147,8 +147,11 @@ class ColumnParser:
         _refuse(wrong, name, text, start, "which is not a date like the others. Correct it.")
         return dates
 
-    def labels(self, name: str, cells: Cells) -> Cells:
-        """Labels as typed, so that 1.1 is not 1.10. NA is missing only if no other is a name."""
+    def labels(self, name: str, cells: Cells, is_typed: bool = False) -> Cells:
+        """Labels as typed, so that 1.1 is not 1.10. NA is missing only if no other is a name.
+
+        Whole numbers become such, unless the file `is_typed` and so stores them as text on purpose.
+        """
         if not (is_text(cells) or pa.types.is_nested(cells.type)):
             return cells
         text = as_text(self._marks_replaced(cells, zeros=False))
@@ -158,7 +161,19 @@ class ColumnParser:
         if not len(distinct) or not matching(distinct, _NOT_A_NAME).all():
             return text
         self.count("{count} row(s) have NA or the like, and so no label", name, missing, 0)
-        return rest.cast("int64") if matching(distinct, f"^{_WHOLE}$").all() else rest
+        are_whole = not is_typed and matching(distinct, f"^{_WHOLE}$").all()
+        return rest.cast("int64") if are_whole else rest
+
+    def with_decimal_points(self, batch: pa.Table) -> pa.Table:
+        """A batch with points for the file's decimal commas, if it has those."""
+        for name in self._comma_columns:
+            cells = batch[name]
+            if is_degrees(name):  # no angle is in the thousands
+                cells = pc.replace_substring(cells, ",", ".")
+            else:
+                cells = cell.with_decimal_points(cells)
+            batch = with_column(batch, name, cells)
+        return batch
 
     def like(self, dtype: Any, name: str, cells: Cells, start: int) -> Cells:
         """A column as the kind of `dtype`, so that every batch has the types of the fit."""
@@ -299,6 +314,28 @@ class ColumnParser:
     @cached_property
     def _is_census(self) -> bool:
         return bool({"geo_id", "geoid"} & set(map(folded, self.head.column_names)))
+
+    @cached_property
+    def _comma_columns(self) -> list[str]:
+        """In a file that has decimal commas, the columns of text that hold numbers like that."""
+        texts = {name: self.head[name] for name in self.head.column_names}
+        texts = {name: cells for name, cells in texts.items() if is_text(cells)}
+        if self.dialect.decimal is None:
+            if not any(matching(cells, r"^\D*[\d\W]*\d,\d+\D*$").any() for cells in texts.values()):
+                return []
+            # Beside decimal points, 12,14 is rather a list. But a geocoder's degrees prove little.
+            marks = self._marks_by_column
+            points = [name for name, mark in marks.items() if mark == "."]
+            has_points = any(self.separator == "," or not is_degrees(name) for name in points)
+            if has_points or "," not in marks.values():
+                return []
+        elif self.dialect.decimal != ",":
+            return []
+        return [
+            name
+            for name, cells in texts.items()
+            if self._marks_by_column.get(name) != "." and not are_words(cells).any()
+        ]
 
     @cached_property
     def _marks_by_column(self) -> dict[str, str]:
