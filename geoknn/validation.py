@@ -132,7 +132,10 @@ def as_numbers(values: Any, subject: object) -> Floats:
         if unreadable.empty:
             return numbers.to_numpy(dtype=np.float64, na_value=np.nan).reshape(np.shape(values))
         row = unreadable.index[0] + 1
-        message = "{} must hold numbers, but row {} holds {!r}. Correct it or leave it empty."
+        message = (
+            "{} must hold numbers, but row {} holds {!r}. Correct it or leave it empty. If it is "
+            "from a file, geoknn.read knows marks for missing values, units and decimal commas."
+        )
         raise GeoKNNError(message, subject, row, unreadable.iloc[0], row=row) from None
 
 

@@ -79,8 +79,9 @@ def smooth(
         Columns to copy from the area that holds each place.
     n_neighbors : int or "auto", default "auto"
         Nodes (areal method) or areas (centroids) that each estimate is a mean of, up to 500.
-    kind : {"average", "count"}, default "average"
-        An average is kept as each area's mean. A count is shared out, and kept as its sum.
+    kind : {"average", "count"}, optional
+        An average is kept as each area's mean. A count is shared out, and kept as its sum. By
+        default it is an average, with a notice if its name says that it is a count.
     method : {"auto", "areal", "centroids"}, default "auto"
         "areal" keeps each area's mean, and needs polygons. "centroids" is k-NN on one point an
         area. "auto" is the first that applies.
@@ -162,7 +163,7 @@ def read_figures(
     value: Names,
     population: str | None,
     per: str | None,
-    kind: str,
+    kind: str | None,
     multiplier: float = 1,
     margin: Names | None = None,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -181,7 +182,7 @@ def read_figures(
     names = [find_column(areas.columns, name) for name in as_list(value)]
     values = {str(name): as_figures(areas[name], len(areas), Column(name)) for name in names}
     check_number("multiplier", multiplier, "a number above 0", 1e-12, 1e12)
-    table = multiplier * pd.DataFrame(values)
+    table = multiplier * pd.DataFrame(values, areas.index)
     inputs: dict[str, Any] = {}
     if margins := [margin] if isinstance(margin, str) else margin:
         if len(margins) != len(names):
@@ -195,11 +196,17 @@ def read_figures(
     people = as_figures(areas[column], len(areas), Column(column))
     people = as_weights(people, len(areas), Column(column), relative=per is None)
     if per is not None:
-        table = pd.DataFrame(ratio(table.to_numpy(), people[:, None]), columns=table.columns)
+        table = pd.DataFrame(ratio(table.to_numpy(), people[:, None]), table.index, table.columns)
         table = table.add_suffix(f"_per_{column}")
         inputs = {name: ratio(each, people[:, None]) for name, each in inputs.items()}
         inputs["multiplier"] = multiplier
     return table, inputs | {"sample_weight": people}
+
+
+def origin_of_figures(per: str | None, multiplier: float) -> dict[str, bool]:
+    """Whether `read_figures` gives plain ratios, and whether it gives the figures as they were."""
+    are_plain = multiplier == 1
+    return {"are_ratios": are_plain and bool(per), "are_published": are_plain and not per}
 
 
 def copied_columns(areas: pd.DataFrame, names: Names | None, taken: Iterable[Any]) -> pd.DataFrame:

@@ -57,7 +57,19 @@ class _Parser(ArgumentParser):
             flags = [flag for action in self._actions for flag in action.option_strings]
             flags = [flag for flag in flags if flag.endswith(unknown[0][1:])] or flags
             raise GeoKNNError(f"There is no option {unknown[0]}. {suggestion(unknown[0], flags)}")
+        if unknown:
+            self._refuse_spaced_list(args, unknown[0])
         return found, unknown
+
+    def _refuse_spaced_list(self, args: list[str], stray: str) -> None:
+        """Refuse a word that is left over because a list was typed with spaces."""
+        flags = [word for word in args[: args.index(stray)] if word.startswith("--")]
+        flag = flags[-1].partition("=")[0] if flags else ""
+        form = str(getattr(self._option_string_actions.get(flag), "metavar", ""))
+        if "," in form:
+            raise GeoKNNError(
+                f"{stray!r} is left over. List with commas and no spaces, as in {flag} {form}."
+            )
 
     def error(self, message: str) -> NoReturn:
         raise GeoKNNError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
@@ -141,7 +153,7 @@ def _smooth(parser: ArgumentParser) -> None:
     )
     add("--area-columns", type=names, metavar="A,B", help="columns to copy from each place's area")
     add = _keywords(parser, "method")
-    add("--kind", metavar="WORD", help="average, or count to share out totals")
+    add("--kind", metavar="WORD", help="average (the default), or count to share out totals")
     add(
         "--method",
         metavar="WORD",

@@ -2,6 +2,7 @@
 
 from functools import partial, wraps
 from inspect import signature
+from pathlib import PurePath
 from typing import Any, cast
 
 import geopandas as gpd
@@ -18,6 +19,14 @@ from geoknn.io.geoparquet import PANDAS_INDEX, ShapeColumn
 from geoknn.validation import Function
 
 _PLACES = {"X", "places", "at", "areas", "support", "register", "within", "units", "outline"}
+_TABLES = (_PLACES - {"support", "units"}) | {"table", "addresses", "frame"}  # which no text can be
+_COLUMNS = ("y", "sample_weight", "groups")
+# Each table, and the arguments that have a row for each of its rows.
+_PAIRED = {
+    "X": _COLUMNS,
+    "areas": (*_COLUMNS, "margin", "area_columns"),
+    "support": ("support_weight",),
+}
 
 
 def taking_frames(function: Function) -> Function:
@@ -27,6 +36,7 @@ def taking_frames(function: Function) -> Function:
     """
     parameters = list(signature(function).parameters)
     starts_with_model = parameters[0] in ("self", "estimator")
+    pairs = [(a, b) for a in _PAIRED for b in _PAIRED[a] if a in parameters and b in parameters]
 
     @wraps(function)
     def run(*args: Any, **keywords: Any) -> Any:
@@ -37,12 +47,18 @@ def taking_frames(function: Function) -> Function:
         def converted(name: str, value: Any) -> Any:
             if hasattr(type(value), "collect"):
                 raise GeoKNNError("{} is a lazy frame. Call its collect() first.", name)
+            if isinstance(value, str | PurePath):
+                _refuse_name(name, value)
             if is_arrow(value):
                 if id(value) not in read:
                     read[id(value)] = from_arrow(value)
                 value = read[id(value)]
             return with_shapes_read(value, coordinates) if name in _PLACES else value
 
+        if pairs:
+            named = dict(zip(parameters, args, strict=False)) | keywords
+            for table, column in pairs:
+                _check_order(table, named.get(table), column, named.get(column))
         given = [*map(converted, parameters, args), *args[len(parameters) :]]
         return function(*given, **{name: converted(name, each) for name, each in keywords.items()})
 
@@ -106,6 +122,42 @@ def with_shapes_read(places: Any, coordinates: Any) -> Any:
     frame = pd.DataFrame(places).copy(deep=False)
     frame[name] = _parsed(places[name])
     return gpd.GeoDataFrame(frame, geometry=name)
+
+
+def _refuse_name(argument: str, name: str | PurePath) -> None:
+    """Refuse the name of a file or a column, in an argument that takes the thing itself."""
+    if argument in _TABLES:
+        message = "{} must be a table, not text. If it names a file, pass geoknn.read({!r})."
+        raise GeoKNNError(message, argument, str(name))
+    if argument in _COLUMNS:
+        message = "{} must be the column itself, not its name. Pass it as table[{!r}]."
+        raise GeoKNNError(message, argument, str(name))
+
+
+def _check_order(table_name: str, table: Any, column_name: str, column: Any) -> None:
+    """Say if a column's index has a table's labels in another order.
+
+    That is no proof of a fault: both may have been shuffled alike, and then one index reset. Only
+    the table's own copy of the column can settle it.
+    """
+    if not all(isinstance(each, pd.DataFrame | pd.Series) for each in (table, column)):
+        return
+    ours, theirs = table.index, column.index
+    if len(ours) != len(theirs) or ours.nlevels != theirs.nlevels or ours.equals(theirs):
+        return
+    if not (ours.isin(theirs).all() and theirs.isin(ours).all()):
+        return
+    fault = "{0} has the index of {1} in another order, and rows are paired by position. "
+    remedy = "To pair them by index, pass {0}.loc[{1}.index]."
+    if isinstance(table, pd.DataFrame) and isinstance(column, pd.Series) and column.name in table:
+        own = table[column.name]
+        if own.equals(column.set_axis(ours)):
+            return
+        if theirs.is_unique and own.equals(column.reindex(ours)):
+            raise GeoKNNError(fault + remedy, column_name, table_name)
+    notify(
+        fault + remedy + " If position is right, pass {0}.to_numpy().", 1, column_name, table_name
+    )
 
 
 def _column(field: pa.Field, cells: pa.ChunkedArray, shapes: ShapeColumn | None) -> pd.Series:
