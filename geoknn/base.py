@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from geoknn.arrays import Floats
 from geoknn.errors import GeoKNNError, Option, notices_once, sample_of
@@ -56,6 +57,7 @@ class Band(NamedTuple):
     name: str
     unit: str = ""  # for counts, which become a density, such as "per km²"
     labels: Sequence[str] = ()  # if its values are positions in a list of labels
+    is_summed: bool = False  # for counts whose support has a surface, so that any cell has a total
 
 
 class Footprint(NamedTuple):
@@ -63,15 +65,25 @@ class Footprint(NamedTuple):
 
     lon: Floats
     lat: Floats
-    polygons: np.ndarray | None = None  # for areas; one across the antimeridian runs past 180°
+    polygons: np.ndarray | None = None  # one across the antimeridian runs past 180°
+
+    @property
+    def are_polygons(self) -> bool:
+        """Whether all the rows that take part are polygons."""
+        if self.polygons is None:
+            return False
+        return not shapely.is_empty(self.polygons[~np.isnan(self.lon)]).any()
 
     def points(self) -> Floats:
         """The longitude and latitude (n, 2) of the rows that take part."""
         return np.column_stack([self.lon, self.lat])[~np.isnan(self.lon + self.lat)]
 
     def outline(self) -> np.ndarray:
-        """The land that the model speaks for: its polygons, or else a hull around its points."""
-        return np.array([hull(self.points())]) if self.polygons is None else self.polygons
+        """The land that the model speaks for: its polygons, and a hull if some rows are points."""
+        if self.are_polygons:
+            return cast(np.ndarray, self.polygons)
+        around = np.array([hull(self.points())])
+        return around if self.polygons is None else np.append(self.polygons, around)
 
 
 class FittedData(NamedTuple):

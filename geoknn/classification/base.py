@@ -11,7 +11,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
 
 from geoknn.arrays import Floats, Integers, unmasked
-from geoknn.base import Band, entry_point
+from geoknn.base import Band, Footprint, entry_point
+from geoknn.classification.labels import notify_of_amounts
 from geoknn.classification.polygons import LabelledPolygons
 from geoknn.errors import GeoKNNError
 from geoknn.features.schema import as_targets
@@ -201,6 +202,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
 
     def _fit(self, X: Places) -> None:
         self._code_labels()
+        notify_of_amounts(self.classes_, self.training_)
         self._fit_classes()
         shapes = None if self.coordinates is None else geometries_of(X, self.crs)
         self._polygons = None
@@ -241,6 +243,14 @@ class PointClassifier(ClassifierMixin, PointEstimator):
             return points
         polygons = self._polygons.index.shapes
         return np.where(shapely.is_empty(polygons), points, polygons)
+
+    def _footprint(self) -> Footprint:
+        footprint = super()._footprint()
+        if not self._polygons:
+            return footprint
+        polygons = np.full(len(footprint.lon), shapely.Polygon())
+        polygons[~np.isnan(footprint.lon)] = self._polygons.index.shapes
+        return footprint._replace(polygons=polygons)
 
     def _covered(self) -> PolygonIndex | None:
         return self._polygons.index if self._polygons else None

@@ -15,7 +15,7 @@ from geoknn.export.borders import Labelling, borders
 from geoknn.export.sieve import sieve
 from geoknn.geometry.antimeridian import east_of, wrap, wrapped
 from geoknn.geometry.crs import WGS84
-from geoknn.geometry.polygons import hull, polygons_of
+from geoknn.geometry.polygons import polygons_of
 from geoknn.io.frames import taking_frames
 from geoknn.validation import check_limit
 
@@ -41,7 +41,7 @@ def regions(
     classifier : classifier
         Any of the four, fitted on location alone.
     within : GeoDataFrame, GeoSeries or shapely polygon in degrees, optional
-        The outline. By default, a buffered concave hull of the fitted places.
+        The outline. By default the fitted polygons, or a buffered concave hull of fitted points.
     units : GeoDataFrame or GeoSeries of polygons, optional
         Postcodes or tracts. Each stays whole, and takes the label that covers most of it.
         With `within`, only the units whose middle lies in it are kept.
@@ -77,13 +77,15 @@ def regions(
     check_drawable(classifier)
     if not classifier.bands_[0].labels:
         raise GeoKNNError(f"Regions need a classifier, not {type(classifier).__name__}.")
-    places = classifier.footprint().points()
+    footprint = classifier.footprint()
+    places = footprint.points()
     check_limit("min_area", min_area, "square metres, 0 or more")
     outline = None if within is None else _outline(within)
     labelling = partial(_codes, classifier)
     table = pd.DataFrame()
     if units is None:
-        tiles, codes = _tiles(labelling, hull(places) if outline is None else outline, places)
+        outline = _union(footprint.outline()) if outline is None else outline
+        tiles, codes = _tiles(labelling, outline, places)
     else:
         tiles = polygons_of(units, "units")
         kept = np.arange(len(tiles)) if outline is None else _inside(tiles, outline)

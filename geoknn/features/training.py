@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geoknn.arrays import Flags, Floats, Integers
-from geoknn.errors import GeoKNNError
+from geoknn.errors import GeoKNNError, notify
 from geoknn.features.attributes import Attribute
 from geoknn.features.ranges import AttributeRanges
 from geoknn.neighbors.index import Query
@@ -18,6 +18,7 @@ from geoknn.saving.records import Record, Recorded, require
 FOLDS = 5
 """For whatever is learned from the targets, and so must be judged on rows that it has not seen."""
 
+_NEARLY_ALL = 0.8
 _LEARNING_ROWS = 60_000  # more hardly change the learned scales, so the cost levels off here
 _SAMPLED_PER_GROUP = 20  # more of one group's rows would teach little, and slow the search
 
@@ -147,6 +148,18 @@ def usable_rows(places: Positions, y: np.ndarray, weights: Floats) -> Flags:
     if not usable.any():
         raise GeoKNNError("No row has a place, a value and a positive weight.")
     return usable
+
+
+def notify_of_lone_labels(rows: TrainingSet) -> None:
+    """Before rows are labelled from each other, say if nearly none can be. Targets are codes."""
+    count = rows.targets.max() + 1
+    groups_with = np.bincount(np.unique(rows.groups * count + rows.targets) % count)
+    lone = int((groups_with[rows.targets] == 1).sum())
+    message = (
+        "{:,} of the {:,} rows have a label that no other has. Each is labelled from the others, "
+        "and so wrongly. Label new places instead, or draw the regions."
+    )
+    notify(message, lone >= _NEARLY_ALL * len(rows), lone, len(rows))
 
 
 def _group_ranks(order: Integers, groups: Integers) -> Integers:

@@ -114,7 +114,7 @@ def _shapes(axes: Axes, picture: Picture, view: View, pane: Pane) -> None:
         axes.add_collection(PathCollection(paths, zorder=zorder, **{"fc": "none"} | style))
 
     draw(picture.coast, 0, fc="#f6f5f2", ec="#8a8a8a", lw=0.8)
-    if areas := picture.areas:
+    if areas := pane.areas or picture.areas:
         if pane.fills is not None:
             draw(areas.geometry, 1, fc=_colours(pane.fills, view.scale), ec="face", lw=0.2)
         if (pane.fills is not None or areas is picture.land) and len(areas.geometry) <= 1000:

@@ -57,7 +57,8 @@ class _Packer:
 
     def __init__(self, picture: Picture) -> None:
         self.picture = picture
-        self.all_shapes = distinct(*(getattr(picture, role) for role in _ROLES))
+        roles = (getattr(picture, role) for role in _ROLES)
+        self.all_shapes = distinct(*roles, picture.views[0].left.areas)
         self.west, south, east, self.north = picture.bounds
         self.metres = float(np.clip(max(east - self.west, self.north - south) / 2**17, 0.01, 8))
 
@@ -114,6 +115,7 @@ class _Packer:
             "areShares": pane.are_shares,
             "dots": _place_in(self.picture.dots, pane.dots),
             "named": _place_in(self.all_shapes, pane.named),
+            "areas": _place_in(self.all_shapes, pane.areas),
             "fills": packed_numbers(pane.fills, step),
             "values": packed_numbers(pane.values, _SHARE_STEP if pane.are_shares else step),
             "counts": packed_numbers(pane.counts, _SHARE_STEP),

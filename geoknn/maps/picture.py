@@ -99,6 +99,7 @@ class Pane:
     named: Shapes | None = None  # whose names are written on it
     fills: Floats | None = None  # one for each area
     has_surface: bool = False
+    areas: Shapes | None = None  # if the `fills` are not for the picture's areas
     dots: Dots | None = None
     values: Floats | None = None  # one for each dot, as are the next three
     certainties: Floats | None = None  # its label's probability in percent
@@ -221,7 +222,7 @@ class Picture:
 
     def _hidden_left(self, view: View) -> Pane:
         """The left pane, with only the places that the right one shows or lists."""
-        left = view.left
+        left = view.left if view.left.areas is None else replace(view.left, areas=None, fills=None)
         if left.dots is None or left.dots is view.right.dots:
             return left
         if self.comparables is None or left.values is None:

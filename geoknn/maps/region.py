@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from geoknn.arrays import Floats
 from geoknn.classification.base import PointClassifier
 from geoknn.classification.centroid import CentroidClassifier
 from geoknn.classification.gaussian import GaussianClassifier
@@ -87,10 +88,9 @@ def region_map(
     plane = setting.plane
     (name,) = look.names_of([getattr(y, "name", None) or "label"])
     codes = label_codes(model, y)
-    left = Pane("Labelled places", "Label", picture.borders, dots=setting.known)
-    left.values = codes if setting.known else None
+    left = _labelled_pane(setting, codes)
     right = setting.right_pane("Regions", "Predicted")
-    if dots := setting.known if at is None else setting.at:
+    if dots := left.dots if at is None else setting.at:
         left_out = LeaveOneOut(model, data=(X, y))
         results = left_out.of_fitted_rows if at is None else left_out.at(at, leave_out)
         setting.add_dots(right, dots, results, are_fitted=at is None)
@@ -107,6 +107,21 @@ def region_map(
         regions = regions_of(setting.surface_model, look.outline)
     _add_regions(setting, regions)
     return Page(picture)
+
+
+def _labelled_pane(setting: PointSetting, codes: Floats) -> Pane:
+    """The fitted rows: as polygons if they all are, and otherwise as dots."""
+    pane = Pane("Labelled places", "Label", setting.picture.borders)
+    if setting.known and setting.footprint.are_polygons:
+        geometry = setting.plane.shapes(setting.footprint.outline())
+        rows = np.argsort(-shapely.area(geometry), kind="stable")  # the smallest is on top
+        rows = rows[~shapely.is_empty(geometry[rows])]
+        pane.areas = Shapes(geometry[rows])
+        pane.fills = codes[rows]
+    elif setting.known:
+        pane.dots = setting.known
+        pane.values = codes
+    return pane
 
 
 def _add_regions(setting: PointSetting, regions: gpd.GeoDataFrame) -> None:

@@ -28,7 +28,9 @@ class Setting:
         self.model = model
         self.options = options
         self.footprint = lon, _, polygons = model.footprint()
-        self.plane = Plane(lon if polygons is None else shapely.bounds(polygons)[:, ::2].ravel())
+        if self.footprint.are_polygons:
+            lon = shapely.bounds(polygons)[:, ::2].ravel()
+        self.plane = Plane(lon)
         self.notes: list[str] = []
         self.borders = None
         if not options.base_map().is_credited:

@@ -13,7 +13,7 @@ from geoknn.arrays import Integers
 from geoknn.errors import GeoKNNError, notify, withheld_notices
 from geoknn.features.groups import with_repeats_grouped
 from geoknn.features.schema import Table, as_table
-from geoknn.features.training import TrainingSet
+from geoknn.features.training import TrainingSet, notify_of_lone_labels
 from geoknn.model_selection.folds import Split
 from geoknn.model_selection.splits import random_splits
 from geoknn.points.domain import STATUSES
@@ -57,6 +57,7 @@ def refitted_frame(classifier: PointEstimator, X: Any, y: Any) -> pd.DataFrame:
     rows = with_repeats_grouped(classifier.training_, are_labels=True)
     if rows.group_count == 1:
         raise GeoKNNError("One row cannot be labelled from the others. Give other places.")
+    notify_of_lone_labels(rows)
     count = rows.group_count if rows.group_count <= _MOST_REFITS else _FOLDS_INSTEAD
     notify(f"This model leaves out a {count}th of the rows at a time.", count < rows.group_count)
     labels = pd.Series(y).iloc[rows.rows].to_numpy()

@@ -240,6 +240,7 @@ class PointEstimator(SpatialModel, BaseEstimator):
             self.date_ = self.attributes_[column]
             self._schema.last_sale = as_dates(ranges.high[[column]])[0]
         self.n_samples_fit_ = len(self.training_)
+        self.n_rows_fit_ = np.count_nonzero(self.row_status_ == OK)  # before copies are merged
         self.target_name_ = self._names["target"]
         self.id_name_ = self._names["id"]
         self.has_column_names_ = self._schema.was_named

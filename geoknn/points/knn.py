@@ -14,6 +14,7 @@ from geoknn.base import entry_point
 from geoknn.errors import GeoKNNError, Option
 from geoknn.features.attributes import Categories
 from geoknn.features.groups import check_group_sizes, first_rows, with_repeats_grouped
+from geoknn.features.training import notify_of_lone_labels
 from geoknn.geometry.places import Places
 from geoknn.metric.index import MetricIndex
 from geoknn.metric.metric import NORMS, SCALES, Metric, fixed_metric
@@ -141,6 +142,8 @@ class KNNEstimator(PointEstimator):
             return super()._query(X)
         self._check_fitted()
         if X is None:
+            if is_classifier(self):
+                notify_of_lone_labels(self._all_rows)
             status = self.row_status_.copy()
             positions, rows = self._all_rows.positions, self._all_rows.rows
         else:

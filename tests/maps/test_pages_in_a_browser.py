@@ -203,6 +203,16 @@ def test_regions_read_out_the_label_and_its_probability(read, kind):
     assert reader.point(*places[0], side=0)["Label"] == AWKWARD[0]
 
 
+def test_labelled_polygons_are_filled_on_the_left(read):
+    areas = strip([1, 2, 3]).assign(side=["west", "east", "east"])
+    page = geoknn.region_map(geoknn.GeoKNNClassifier(1, attributes=[]), areas, areas.side)
+    reader = read(page)
+    for side, (west, south, east, north) in zip(areas.side, areas.bounds.to_numpy(), strict=True):
+        off_centre = (3 * west + east) / 4, (3 * south + north) / 4
+        assert reader.point(*off_centre, side=0)["Label"] == side
+        assert reader.point(*off_centre)["Predicted"] == side
+
+
 def test_a_phone_stacks_the_panes_and_needs_no_sideways_scroll(read):
     page = geoknn.compare_map(strip([1, 2], cars=[3, 4]), ["value", "cars"], title="Long" * 30)
     reader = read(page, width=360, height=700)

@@ -85,7 +85,8 @@ class Figures {
   }
 
   figure(pane) {
-    const { area, view } = this;
+    const { data, spot, view } = this;
+    const area = pane.areas === null ? this.area : shapeAt(data.shapes[pane.areas], spot.x, spot.y);
     const measure = (!pane.counts && pane.areaMeasures?.[area?.index]) || pane.measure;
     const own = pane.areShares ? undefined : this.atDot(pane, pane.values);
     if (own !== undefined) return new Figure(pane.dotsMeasure ?? measure, own, view.scale);

@@ -38,7 +38,7 @@ class Painter {
     const subtract = layer?.name === "difference";
     const showMargins = layer?.name === "uncertainty";
     const scale = layer?.scale ?? view.scale;
-    const areas = this.visible(data.areas);
+    const areas = this.visible(data.shapes[pane.areas] ?? data.areas);
     const land = this.joined(this.visible(data.land));
     context.save();
     context.scale(1 / this.metres, 1 / this.metres);
@@ -185,7 +185,7 @@ class Painter {
     const bare = !pane.fills && !pane.hasSurface;
     this.stroke(this.joined(this.visible(data.borders ?? (bare ? data.areas : null))), "#222", 0.7);
     context.globalAlpha = 1;
-    if (!pane.fills || !data.ellipses) return;
+    if (!pane.fills || pane.areas !== null || !data.ellipses) return;
     context.setLineDash([4 * metres, 3 * metres]);
     this.stroke(this.joined(this.visible(data.ellipses)), "#222222b0", 1);
   }
