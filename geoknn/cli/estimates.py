@@ -50,7 +50,11 @@ class Estimates:
         with withheld_notices():  # estimating reads the batch again
             rows = self.model.find_rows(batch, batch.get(self.value), batch.get(self.id))
         count = (rows >= 0).sum()
-        notify("Places that are fitted rows, each estimated without itself: {count}.", count)
+        message = (
+            "{count} place(s) to estimate are also among the known rows. Each is estimated from "
+            "the other rows, so that it does not just get its own answer back."
+        )
+        notify(message, count)
         return rows if count else None
 
     @cached_property

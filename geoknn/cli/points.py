@@ -73,9 +73,9 @@ class PointsCommand:
         """Fit, and say what was chosen."""
         with self.report.step():
             self._with_columns(model).fit(self.X, self.y, self.weights, self.ids)
-        rows = f"{model.n_samples_fit_:,} rows"
-        if (groups := model.training_.group_count) < model.n_samples_fit_:
-            rows += f" in {groups:,} groups"
+        rows = f"{model.n_rows_fit_:,} rows"
+        if (groups := model.training_.group_count) < model.n_rows_fit_:
+            rows += f" in {groups:,} groups (rows that repeat one another, or share an --id)"
         say(f"fitted {rows}.{_choices(model)}")
         if self.results.leaves_out and used(self.args, "output", "explain"):
             say("each fitted row is estimated without its own value (leave-one-out).")
@@ -112,6 +112,8 @@ class PointsCommand:
             )
         _show_errors(self.report, table)
         title = "The error for each k (number of neighbours), each row estimated from the others"
+        if "rmse_all" in table:
+            title += ", with no suspects"
         self.report.table(title, _with_bars(by_k))
         if self.types:
             self.report.table("What attributes are worth", knn.feature_scales_.reset_index())
@@ -143,6 +145,8 @@ class PointsCommand:
         args = self.args
         main = self.files.main
         main.require_rows()
+        if self.has_places:
+            main.require_places(may_do_without=bool(args.attributes))
         choices = keywords_of(args).get("categories")
         categorical = list(map(folded, choices)) if isinstance(choices, dict) else []
         self.X = main.table(places=self.has_places)
@@ -174,6 +178,8 @@ def _choices(model: Any) -> str:
         return ""
     nearest = f"the nearest {model.n_neighbors_:,}"
     if is_classifier(model):
+        if model.coordinates is not None and model.footprint().polygons is not None:
+            return f" A place in or beside a polygon has its label; others, a vote of {nearest}."
         return f" Each estimate is a vote of {nearest}."
     scale = ", on a log scale" if model.target_ == "log" else ""
     return f" Each estimate is {_METHODS[model.method_]} {nearest}{scale}."

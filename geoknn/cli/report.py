@@ -19,6 +19,8 @@ _COLUMNS = {
     "rmse": "root mean squared error, in the value's units",
     "mae": "mean absolute error, in the value's units",
     "r2": "share of the variance explained; 1 is perfect",
+    "rmse_all": "rmse with the suspect rows scored too: the one to trust if their values are real",
+    "mae_all": "mae with the suspect rows scored too",
     "vs_raw": "error over that of the raw value; below 1, smoothing helps",
     "gap_support": "most that an area's estimates miss its published figure, over all its people",
     "gap_at": "the same, over the places of --at",

@@ -14,7 +14,7 @@ from geoknn.base import SpatialModel, check_lengths
 from geoknn.errors import GeoKNNError, notices_once, notify, withheld_notices
 from geoknn.features.groups import as_groups, with_repeats_grouped
 from geoknn.features.schema import Schema, Table, as_table, as_targets
-from geoknn.features.training import TrainingSet, usable_rows
+from geoknn.features.training import TrainingSet, notify_of_lone_labels, usable_rows
 from geoknn.geometry.places import Places
 from geoknn.io.frames import taking_frames
 from geoknn.model_selection.folds import SpatialKFold, Split
@@ -74,13 +74,15 @@ def evaluate(
         A row for each `model` and kind of `folds`, with `rmse`, `mae` and `r2`, or with `accuracy`
         and `balanced_accuracy`, and the number of `rows` that got an estimate. Positive values
         also get `median_error_pct`, `within_10_pct`, `within_20_pct`, `median_ratio`, `cod`, `prd`,
-        and `coverage_pct` of 90% intervals.
+        and `coverage_pct` of 90% intervals. If some rows are suspect, `rmse_all` and `mae_all`
+        are the errors with those scored too.
 
     Notes
     -----
     With r the ratio of estimate to value, the coefficient of dispersion is ``100 × mean |r - median
     r| / median r``, and the price-related differential is ``mean r / (Σ estimate / Σ value)``.
-    Rows that the first estimator finds suspect are fitted in every fold, but scored in none.
+    Rows that the first estimator finds suspect are fitted in every fold, but count in no
+    measure other than `rmse_all` and `mae_all`.
 
     Examples
     --------
@@ -102,13 +104,16 @@ def evaluate(
     ids = None if groups is None else as_groups(groups, len(y))
     are_sales = cv is None or ids is None or len(ids) < _MOST_PER_SALE * len(np.unique(ids))
     rows = _training_set(first, table, y, sample_weight, ids if are_sales else None)
+    if is_classifier(first):
+        notify_of_lone_labels(rows)
     if cv is None:
         splits = default_splits(rows, spatial_folds or SpatialKFold(buffer="auto"))
     else:
         splits = {"cv": given_splits(rows, cv, table, y, ids)}
     refits = Refits(table, rows, weighted=sample_weight is not None)
     scored = ~_suspects(refits, first)
-    notify("Suspect rows, fitted in each fold but not scored: {count}.", (~scored).sum())
+    message = "Suspect rows, fitted in each fold but scored only in rmse_all and mae_all: {count}."
+    notify(message, (~scored).sum())
     records = [
         {"model": name, "folds": kind, **_scores(refits, model, folds, scored)}
         for name, model in {**models, **_baselines(first, rows.positions)}.items()
@@ -129,13 +134,19 @@ def _scores(refits: Refits, model: Any, splits: list[Split], scored: Flags) -> d
     test = np.concatenate([test for _, test in splits])
     predict = partial(_estimates_and_ends, with_interval=is_positive)
     found = np.vstack(refits.held_out(model, splits, predict)).astype(np.float64)
-    made = scored[test] & ~np.isnan(found[:, 0])
+    estimated = ~np.isnan(found[:, 0])
+    made = scored[test] & estimated
     if not made.any():
         return {"rows": 0}
     estimates, low, high = found[made].T
     y = rows.targets[test[made]]
-    weights = (rows.weights / rows.group_sizes)[test[made]]
+    shares = (rows.weights / rows.group_sizes)[test]
+    weights = shares[made]
     scores = usual_scores(y, estimates, weights, labelled) | {"rows": made.sum()}
+    if not scored.all():
+        every = rows.targets[test[estimated]], found[estimated, 0], shares[estimated]
+        of_all = usual_scores(*every, labelled)
+        scores |= {"rmse_all": of_all["rmse"], "mae_all": of_all["mae"]}
     if is_positive and (priced := y > 0).any():
         covered = np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
         scores |= ratio_study(y[priced], estimates[priced], weights[priced])

@@ -36,7 +36,7 @@ def test_fitted_rows_among_the_places_are_left_out(sales, geoknn, name, known_by
     write(pd.concat([part, new])[[*COLUMNS, known_by]], name)
     printed = geoknn(f"{PREDICT} --id deed --at {name} -o out.csv --explain why.csv")
     assert "240 rows in 120 groups" in printed.err
-    assert "each estimated without itself: 50" in printed.err
+    assert "50 place(s) to estimate are also" in printed.err
     model = fitted(sales, sales.deed)
     expected = [*model.predict()[part.index], *model.predict(new)]
     assert_allclose(pd.read_csv("out.csv").price_estimate, expected)
@@ -46,7 +46,7 @@ def test_fitted_rows_among_the_places_are_left_out(sales, geoknn, name, known_by
 
 def test_words_among_the_prices_of_other_places_do_no_harm(sales, geoknn):
     write(sales[:2].assign(price=["on request", str(sales.price[1])], size=60), "listed.csv")
-    assert "without itself: 1" in geoknn(f"{PREDICT} --at listed.csv -o out.csv").err
+    assert " 1 place(s) to estimate are also" in geoknn(f"{PREDICT} --at listed.csv -o out.csv").err
 
 
 @pytest.mark.parametrize("model", ["knn", "lda"])

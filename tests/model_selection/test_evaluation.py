@@ -145,7 +145,7 @@ def test_typos_are_fitted_but_not_scored():
     model = GeoKNNRegressor(attributes=[])
     clean = evaluate(model, X, y, cv=3).iloc[0]
     y[:5] *= 1000
-    with pytest.warns(GeoKNNWarning, match="not scored: 5"):
+    with pytest.warns(GeoKNNWarning, match="mae_all: 5"):
         assert evaluate(model, X, y, cv=3).rmse[0] == pytest.approx(clean.rmse, rel=0.05)
 
 
