@@ -1,5 +1,6 @@
 """Finding a table's columns by name, whatever their case and spacing."""
 
+import re
 from collections.abc import Collection, Hashable
 from functools import lru_cache
 from numbers import Integral
@@ -7,11 +8,24 @@ from typing import Any
 
 from geoknn.errors import GeoKNNError, sample_of, suggestion
 
+PERCENT_WORD = "%|pct.*|.*pct|perc|percent.*|pourcent.*|porcent.*|prozent.*|procent.*"
+SHARE_WORD = "shares?|.*anteil|aandeel|prop|proportion|frac|fraction|part|turnout|probability"
+
 
 @lru_cache(maxsize=4096, typed=True)
 def folded(name: Hashable) -> str:
     """A column name without its case and spacing."""
     return "_".join(str(name).casefold().split())
+
+
+def has_word(name: Hashable, pattern: str) -> bool:
+    """Whether a word of a column's name matches a regular expression.
+
+    >>> has_word("P14_POP", "pop"), has_word("totalPop2020", "pop"), has_word("popular", "pop")
+    (True, True, False)
+    """
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold()
+    return any(re.fullmatch(pattern, word) for word in re.findall(r"%|[a-zà-ÿ]+", spaced))
 
 
 def listed(columns: Any) -> list[Any]:

@@ -1,6 +1,5 @@
 """The `bounds` option: what it may be, and the limits that it comes to for some figures."""
 
-import re
 import sys
 from numbers import Real
 from typing import Any, Literal, TypeAlias
@@ -8,7 +7,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from geoknn.arrays import Floats
-from geoknn.errors import GeoKNNError, Option
+from geoknn.columns import PERCENT_WORD, SHARE_WORD, has_word
+from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.features.target import Bounds
 from geoknn.validation import refuse_rows
 
@@ -20,11 +20,8 @@ _MARGIN = 0.05
 _MARGIN_WITH_ATTRIBUTES = 5.0
 _LEAST_SHARE = 0.8  # of the lowest figure, below which a wide range must not take its margin
 
-_SHARE_WORD = re.compile(
-    "%|pct.*|.*pct|perc|percent.*|pourcent.*|porcent.*|prozent.*|procent.*|shares?|.*anteil|aandeel"
-    "|prop|proportion|frac|fraction|part|turnout|probability"
-)
 _NEGLIGIBLE = 1e-3  # of the people
+_CHOICE = "If it is a {}, set {}; if not, set {}."
 
 
 def check_bounds(option: Any) -> None:
@@ -49,8 +46,7 @@ def is_share(name: str, values: Floats, multiplier: float | None, attributes: bo
     ceiling = ceiling_of(values)
     if multiplier is not None:  # a count over a population
         return ceiling == multiplier
-    words = re.findall(r"%|[a-zà-ÿ]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    is_named = any(map(_SHARE_WORD.fullmatch, words)) or (ceiling == 1 and "rate" in words)
+    is_named = has_word(name, f"{PERCENT_WORD}|{SHARE_WORD}{'|rate' if ceiling == 1 else ''}")
     # One rounded floor area may well be 100, and with attributes a wrong cap would cost much.
     reach_it = np.count_nonzero(values == ceiling) > (ceiling == 100 and attributes)
     return bool(np.isfinite(ceiling) and (is_named or reach_it))
@@ -60,13 +56,14 @@ def refuse_if_past_ceiling(name: str, values: Floats, estimates: Floats, weights
     """Refuse to guess whether figures are shares, where the answer would change the estimates."""
     ceiling = ceiling_of(values)
     if np.average(estimates > ceiling, weights=weights) > _NEGLIGIBLE:
-        message = (
-            "No value of {!r} is over {:g}, but some estimates would be. If it is a {}, set {}; "
-            "if not, set {}."
-        )
-        kind = "share" if ceiling == 1 else "percentage"
-        choices = Option("bounds", (0, ceiling)), Option("bounds", (0, None))
-        raise GeoKNNError(message, name, ceiling, kind, *choices, column=name)
+        message = "No value of {!r} is over {:g}, but some estimates would be. " + _CHOICE
+        raise GeoKNNError(message, name, ceiling, *_choices(ceiling), column=name)
+
+
+def notify_if_past_ceiling(name: str, ceiling: float, highs: Floats) -> None:
+    """The same doubt, for the high ends of intervals, which change no estimate."""
+    message = "No value of {!r} is over {:g}, but {count} interval(s) reach past it. " + _CHOICE
+    notify(message, (highs > ceiling).sum(), name, ceiling, *_choices(ceiling))
 
 
 def bounds_for(
@@ -107,6 +104,12 @@ def limits_of(values: Floats, option: BoundsOption, capped: bool) -> tuple[float
         return 0 if np.nanmin(values) >= 0 else -np.inf, ceiling_of(values) if capped else np.inf
     low, high = (None, None) if option is None else option
     return -np.inf if low is None else low, np.inf if high is None else high
+
+
+def _choices(ceiling: float) -> tuple[str, Option, Option]:
+    """The parts of `_CHOICE`."""
+    kind = "share" if ceiling == 1 else "percentage"
+    return kind, Option("bounds", (0, ceiling)), Option("bounds", (0, None))
 
 
 def _is_number(end: Any) -> bool:

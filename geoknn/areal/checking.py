@@ -150,7 +150,7 @@ def _compare(models: dict[str, AreaModel], at: Places | None) -> pd.DataFrame:
 
 def _gap_over_support(model: AreaModel) -> float:
     figures = model._figures
-    means_over_surface = model.kind == "average" and isinstance(figures.areas, PolygonAreas)
+    means_over_surface = not figures.are_counts and isinstance(figures.areas, PolygonAreas)
     if not (figures.addresses or means_over_surface):
         return np.nan
     found = figures.shares_at_support if isinstance(figures, Counts) else figures.at_support

@@ -9,6 +9,7 @@ from geoknn.areal.figures import Figures, ZoneValues
 from geoknn.areal.overlay import Overlaps, Zones
 from geoknn.areal.prediction import Prediction
 from geoknn.arrays import Floats, ratio, sums_by
+from geoknn.columns import PERCENT_WORD, SHARE_WORD, has_word
 from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.geometry.places import Places
 from geoknn.neighbors.positions import Positions
@@ -16,6 +17,17 @@ from geoknn.validation import refuse_rows
 
 _EXCESS = 1.25  # times the support's weight, past which places cannot be the support's own
 _FEW_PLACES = 20
+_COUNT_WORD = (
+    "(tot|total)?pop(tot|total|est|estimate)?|populations?|poblaci[oó]n|popolazione|bevölkerung"
+    "|people|persons|residents|inhabitants|habitants|einwohner|inwoners|households|m[eé]nages"
+    "|dwellings|logements|jobs|votes|cases|deaths|births|counts?|totals?|tot|nb|nbr|nombre|num"
+    "|number|anzahl|aantal"
+)
+_AVERAGE_WORD = (
+    f"{PERCENT_WORD}|{SHARE_WORD}|dens.*|.*dichte|.*dichtheid|rates?|ratio|taux|tx|per|par|pro|km"
+    "|sqkm|sqmi|ha|med|median.*|mean|avg|average|moy.*|gemiddeld.*|capita|index|score|change"
+    "|growth|size|age"
+)
 
 
 class Counts(Figures):
@@ -103,6 +115,17 @@ class Counts(Figures):
             zero_if_near = parts.sums(np.zeros((len(parts.item), self.raw.shape[1])))
             estimate = np.fmax(estimate, zero_if_near)
         return ZoneValues(parts, raw, estimate, people, self.extents)
+
+
+def notify_if_count(name: str, values: Floats) -> None:
+    """Say so if figures that are taken as averages, for want of a `kind`, look like counts."""
+    is_named = has_word(name, _COUNT_WORD) and not has_word(name, _AVERAGE_WORD)
+    message = (
+        "{!r} looks like a count, but is smoothed as an average, so its estimates do not add up. "
+        "To share out each area's total, set {}. If it is an average, set {}."
+    )
+    looks_so = is_named and bool((values > 1).any()) and not (values < 0).any()
+    notify(message, looks_so, name, Option("kind", "count"), Option("kind", "average"))
 
 
 def refuse_excess(asked: float, held: float) -> None:

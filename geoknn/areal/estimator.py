@@ -13,8 +13,9 @@ class AreaSmoother(AreaModel, RegressorMixin, BaseEstimator):
     ----------
     n_neighbors : int or "auto", default "auto"
         Nodes (areal method) or areas (centroids) that each estimate is a mean of, up to 500.
-    kind : {"average", "count"}, default "average"
-        An average is kept as each area's mean. A count is shared out, and kept as its sum.
+    kind : {"average", "count"}, optional
+        An average is kept as each area's mean. A count is shared out, and kept as its sum. By
+        default it is an average, with a notice if its name says that it is a count.
     method : {"auto", "areal", "centroids"}, default "auto"
         "areal" keeps each area's mean, and needs polygons. "centroids" is k-NN on one point an
         area. "auto" is the first that applies.

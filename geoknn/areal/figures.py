@@ -250,6 +250,11 @@ class Figures(Recorded, ABC):
         if np.isnan(usable).all():
             raise GeoKNNError(f"No area has a value of {name!r}, a place and people.", column=name)
         fate = "filled from their neighbours" if self.fill else "left empty"
-        message = "{count} area(s) lack a value of {!r}, a population or a place. Those are {}."
-        notify(message, np.isnan(usable).sum(), name, fate)
+        placed = self.areas.placed
+        known = placed & ~np.isnan(values)
+        notify("{count} area(s) have no place, so their {!r} is not used.", (~placed).sum(), name)
+        message = "{count} area(s) lack a value of {!r}. Those are {}."
+        notify(message, (placed & ~known).sum(), name, fate)
+        message = "{count} area(s) have no population, so their {!r} is not used. Those are {}."
+        notify(message, (known & np.isnan(usable)).sum(), name, fate)
         return usable

@@ -14,9 +14,9 @@ import shapely
 from geoknn.areal.addresses import Addresses
 from geoknn.areal.areas import PointAreas, PolygonAreas, areas_from
 from geoknn.areal.averages import Averages
-from geoknn.areal.bounds import BoundsOption, check_bounds
+from geoknn.areal.bounds import BoundsOption, ceiling_of, check_bounds, notify_if_past_ceiling
 from geoknn.areal.centroids import CentroidSurface
-from geoknn.areal.counts import Counts
+from geoknn.areal.counts import Counts, notify_if_count
 from geoknn.areal.fitting import SurfaceFitter
 from geoknn.areal.inputs import PlaceReader, as_area_columns, prefixed_if_taken
 from geoknn.areal.margins import standard_errors
@@ -70,7 +70,7 @@ class AreaModel(SpatialModel):
 
     n_neighbors: int | Literal["auto"] = "auto"
     _: KW_ONLY
-    kind: str = "average"
+    kind: str | None = None
     method: str = "auto"
     attributes: Sequence[str] | None = None
     bounds: BoundsOption = "auto"
@@ -86,7 +86,8 @@ class AreaModel(SpatialModel):
     _KIND = "areas"
 
     def _check_options(self) -> None:
-        check_choice("kind", self.kind, ("average", "count"))
+        if self.kind is not None:
+            check_choice("kind", self.kind, ("average", "count"))
         check_choice("method", self.method, ("auto", "areal", "centroids"))
         check_bounds(self.bounds)
         if self.n_neighbors != "auto":
@@ -180,6 +181,9 @@ class AreaModel(SpatialModel):
         named = as_list(self.coordinates)
         self._auto_as_fallback = any(has_column(t, n) for t in (areas, support) for n in named)
 
+        if self.kind is None and multiplier is None:
+            for name, column in values.items():
+                notify_if_count(name, column)
         kind = Counts if self.kind == "count" else Averages
         self._figures = kind(
             self._areas, addresses, values, population, self.fill, self.shrink, errors, multiplier
@@ -250,7 +254,7 @@ class AreaModel(SpatialModel):
         prediction = self._predict(X, with_deviation=level is not None)
         ends = {}
         if level is not None:
-            ends["low"], ends["high"] = self._uncertainty.interval(prediction, level)
+            ends["low"], ends["high"] = self._interval(prediction, level)
         statuses = pd.Series(STATUSES).array
         columns = {}
         for i, band in enumerate(self.bands_):
@@ -292,7 +296,7 @@ class AreaModel(SpatialModel):
         """
         level = check_share("level", level)
         prediction = self._predict(places, with_deviation=True)
-        ends = np.stack(self._uncertainty.interval(prediction, level), 2)
+        ends = np.stack(self._interval(prediction, level), 2)
         return ends if self._is_table else ends[:, 0]
 
     @entry_point
@@ -449,7 +453,13 @@ class AreaModel(SpatialModel):
         self.attribute_types_ = figures.attributes
         self.uses_density_ = [surface.uses_density for surface in figures.surfaces]
         self.weight_column_ = figures.addresses.weight_column if figures.addresses else None
-        self.bands_ = [Band(name, figures.unit) for name in self.published_]
+        has_land = isinstance(self._areas, PolygonAreas)
+        is_spread = bool(figures.addresses and figures.addresses.pieces) and has_land
+        is_summed = figures.are_counts and is_spread
+        self.bands_ = [Band(name, figures.unit, is_summed=is_summed) for name in self.published_]
+        # The ceilings of figures that may be shares, though nothing says so.
+        is_open = isinstance(self.bounds, str) and not (figures.are_counts or figures.multiplier)
+        self._ceilings = [ceiling_of(y) if is_open else np.inf for y in figures.targets.T]
 
     def _record(self) -> Record:
         figures = self._figures
@@ -505,6 +515,12 @@ class AreaModel(SpatialModel):
         if self.kind == "count":
             notify("{count} place(s) lie in no area, and so have no share.", counts[OUTSIDE])
         return prediction
+
+    def _interval(self, prediction: Prediction, level: float) -> tuple[Floats, Floats]:
+        low, high = self._uncertainty.interval(prediction, level)
+        for band, ceiling, highs in zip(self.bands_, self._ceilings, high.T, strict=True):
+            notify_if_past_ceiling(band.name, ceiling, highs)
+        return low, high
 
     def _over_zones(
         self, places: Places, shapes: gpd.GeoSeries, with_deviation: bool

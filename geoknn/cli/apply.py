@@ -76,12 +76,15 @@ def _for_areas(args: Namespace, report: Report, model: Any, command: Record) -> 
     if model.kind == "count" and model.weight_column_:
         types = types | {model.weight_column_: "float64"}
     areas = model.fitted_areas()
-    if command.get("are_published", True):  # which a map tells by their being the areas' own
+    are_published = command.get("are_published", True)
+    if are_published:  # which a map tells by their being the areas' own
         areas = areas.assign(**model.published_)
     with report.step():
         results = AreaResults(files, areas, model.published_, types)
     with files.writing():
-        results.write(model, command.get("are_ratios", False))
+        results.write(
+            model, are_ratios=command.get("are_ratios", False), are_published=are_published
+        )
 
 
 def _for_points(args: Namespace, report: Report, model: Any, command: Record) -> None:

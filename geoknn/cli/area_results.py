@@ -53,8 +53,8 @@ class AreaResults:
         if args.map:
             files.map_options.check_columns(values=len(self._names))
 
-    def write(self, model: AreaModel, are_ratios: bool) -> None:
-        """Write the raster, the rows and the map. `are_ratios` is whether figures are fractions."""
+    def write(self, model: AreaModel, **origin: bool) -> None:
+        """Write the raster, the rows and the map. `origin` is that of `origin_of_figures`."""
         args = self.args
         files = self.files
         if args.interval and files.at:
@@ -72,9 +72,8 @@ class AreaResults:
         if args.map:
             from geoknn.maps.compare import area_map
 
-            drawn = model, self._areas, self._names
-            draw = partial(area_map, *drawn, options=files.map_options, are_ratios=are_ratios)
-            files.write_map(lambda: draw(self.places()))
+            draw = partial(area_map, model, self._areas, self._names)
+            files.write_map(lambda: draw(self.places(), files.map_options, **origin))
 
     def places(self) -> pd.DataFrame | None:
         """All the places to estimate, unless they are a folder."""

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from geoknn.areal.model import AreaModel
-from geoknn.areal.smoothing import copied_columns, one_row_each, read_figures
+from geoknn.areal.smoothing import copied_columns, one_row_each, origin_of_figures, read_figures
 from geoknn.cli.area_results import AreaResults, check_area_flags
 from geoknn.cli.files import Files
 from geoknn.cli.parser import READING, given
@@ -66,14 +66,11 @@ class _SmoothCommand:
         with self.report.step():
             inputs = self.inputs | self.support
             self.model.fit(self.areas, self.values, **inputs, area_columns=self.copied)
-        are_ratios = bool(args.per) and args.multiplier == 1
-        are_published = not args.per and args.multiplier == 1
+        origin = origin_of_figures(args.per, args.multiplier)
         holds = "your areas and the places of --support" if args.support else "your areas"
         with self.files.writing():
-            self.files.write_model(
-                self.model, holds, are_ratios=are_ratios, are_published=are_published
-            )
-            self.results.write(self.model, are_ratios)
+            self.files.write_model(self.model, holds, **origin)
+            self.results.write(self.model, **origin)
 
     def check(self) -> None:
         """Print each method's error on merged areas, and the verdict."""

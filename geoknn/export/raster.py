@@ -2,6 +2,7 @@
 
 import zlib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,10 +11,10 @@ import numpy as np
 import pyproj
 import shapely
 
-from geoknn.arrays import Floats
-from geoknn.base import SpatialModel, check_drawable
-from geoknn.errors import GeoKNNError, Option, import_extra
-from geoknn.geometry.crs import WGS84, as_crs
+from geoknn.arrays import Flags, Floats
+from geoknn.base import Band, SpatialModel, check_drawable
+from geoknn.errors import GeoKNNError, Option, import_extra, notify, withheld_notices
+from geoknn.geometry.crs import WGS84, as_crs, unproject
 from geoknn.geometry.grids import Grid, grid_crs
 from geoknn.geometry.polygons import polygons_of
 from geoknn.io.frames import taking_frames
@@ -22,6 +23,7 @@ from geoknn.validation import check_number
 
 RASTER_EXTENSIONS = (".tif", ".tiff")
 MOST_CELLS = 400_000_000  # 1.6 GB a band before compression, and some minutes of work
+_PER_KM2 = "per km²"
 _WINDOW = (256, 4096)  # whole tiles, a few at a time, so that memory does not grow with the raster
 _FORMAT = {"driver": "GTiff", "dtype": "float32", "nodata": np.nan, "bigtiff": "if_safer"}
 _COMPRESSION = {"tiled": True, "compress": "deflate", "predictor": 3}
@@ -50,12 +52,13 @@ def write_raster(
     Parameters
     ----------
     estimator : AreaSmoother, GeoKNNRegressor or classifier
-        Fitted, and in need of no attributes. Counts are written as a density. A classifier has two
-        bands: the label's position in `classes_`, which the band's tags name, and its probability.
+        Fitted, and in need of no attributes. Counts are written per km² or, if their support is
+        points, per point or unit of its weight. A classifier has two bands: the label's position
+        in `classes_`, which the band's tags name, and its probability.
     path : str or Path
         A name that ends in .tif.
     within : GeoDataFrame or GeoSeries of polygons, optional
-        By default the areas, or the surroundings of the fitted places.
+        By default the fitted areas or labelled polygons, or else the surroundings of the places.
     cell_size : float or "auto", default "auto"
         Metres. "auto" is a round size that gives 1,000 to 2,500 cells along the longer side.
     crs : pyproj.CRS or its input, optional
@@ -79,6 +82,16 @@ def write_raster(
     outline = outline.segmentize(0.1).to_crs(system)  # a side that is straight in degrees curves
     with replacing(path) as draft:
         _write(draft, _grid(outline.total_bounds, cell_size, system), estimator, outline)
+    unit = _unit(estimator.bands_[0])
+    message = (
+        "The raster holds the count {}, not per km² or per cell. For each cell's count, estimate "
+        "on a {} of squares; for a count per km², give polygons or a raster as {}, or none."
+    )
+    notify(message, unit not in ("", _PER_KM2), unit, Option("grid"), Option("support"))
+
+
+def _unit(band: Band) -> str:
+    return _PER_KM2 if band.is_summed else band.unit
 
 
 def _grid(bounds: Floats, cell_size: float | Literal["auto"], crs: pyproj.CRS) -> Grid:
@@ -104,18 +117,24 @@ def _write(path: Path, grid: Grid, model: SpatialModel, outline: gpd.GeoSeries) 
 
     layout = {"width": grid.columns, "height": grid.rows, "count": len(model.bands_)}
     layout["transform"] = rasterio.Affine(grid.cell, 0, grid.west, 0, -grid.cell, grid.north)
+    is_summed = model.bands_[0].is_summed
     estimated = False
     checksums = {}
     with rasterio.open(path, "w", crs=grid.crs, **layout, **_FORMAT, **_COMPRESSION) as tiff:
-        tiff.descriptions = [f"{band.name} {band.unit}".strip() for band in model.bands_]
+        tiff.descriptions = [f"{band.name} {_unit(band)}".strip() for band in model.bands_]
         tiff.update_tags(1, **{str(i): label for i, label in enumerate(model.bands_[0].labels)})
         for window in subdivide(Window(0, 0, grid.columns, grid.rows), *_WINDOW):
             near = outline.iloc[outline.sindex.query(shapely.box(*tiff.window_bounds(window)))]
             corner = tiff.window_transform(window)
             shape = (int(window.height), int(window.width))
-            if len(near) and (inside := geometry_mask(near, shape, corner, invert=True)).any():
+            # A sum needs every cell that the outline touches, or some of the count would be lost.
+            mask = partial(geometry_mask, all_touched=is_summed, invert=True)
+            if len(near) and (inside := mask(near, shape, corner)).any():
                 part = Grid(grid.crs, corner.c, corner.f, grid.cell, *shape)
-                bands = part.sample(model.surface, inside).astype(np.float32)
+                if is_summed:
+                    bands = _densities(model, part, inside).astype(np.float32)
+                else:
+                    bands = part.sample(model.surface, inside).astype(np.float32)
                 tiff.write(bands, window=window)
                 checksums[window] = _checksum(bands)
                 estimated |= bool(np.isfinite(bands).any())
@@ -123,6 +142,23 @@ def _write(path: Path, grid: Grid, model: SpatialModel, outline: gpd.GeoSeries) 
         message = "No cell has an estimate. Check the CRS of {}, or lower {}."
         raise GeoKNNError(message, Option("within"), Option("cell_size"))
     _verify(path, checksums)
+
+
+def _densities(model: Any, grid: Grid, mask: Flags) -> Floats:
+    """Each cell's count over its true km², as (bands, rows, columns); NaN if it meets no area."""
+    row, column = np.nonzero(mask)
+    x, y = grid.centres(row, column)
+    half = grid.cell / 2
+    cells = gpd.GeoSeries(shapely.box(x - half, y - half, x + half, y + half), crs=grid.crs)
+    with withheld_notices():
+        results = model.named_beside(()).predict_frame(cells)
+    stretch = pyproj.Proj(grid.crs).get_factors(*unproject(x, y, grid.crs)).areal_scale
+    km2 = (grid.cell * grid.crs.axis_info[0].unit_conversion_factor / 1000) ** 2 / stretch
+    bands = np.full((len(model.bands_), grid.rows, grid.columns), np.nan)
+    for band, (name, *_) in zip(bands, model.bands_, strict=True):
+        is_met = results[f"{name}_status"].isin(["inside", "filled"])
+        band[row, column] = results[f"{name}_estimate"].where(is_met) / km2
+    return bands
 
 
 def _checksum(bands: np.ndarray) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from geoknn.arrays import Flags, Floats
+from geoknn.arrays import Flags, Floats, Integers
 from geoknn.geometry.antimeridian import mean_longitude, wrap
 from geoknn.geometry.crs import as_crs, unproject
 
@@ -45,11 +45,14 @@ class Grid(NamedTuple):
         columns = ceil((bounds[2] - west) / cell)
         return cls(crs, west, north, cell, max(rows, 1), max(columns, 1))
 
+    def centres(self, row: Integers, column: Integers) -> tuple[Floats, Floats]:
+        """The coordinates of the middles of some cells."""
+        return self.west + (column + 0.5) * self.cell, self.north - (row + 0.5) * self.cell
+
     def sample(self, surface: Surface, mask: Flags | None = None) -> Floats:
         """The surface (bands, rows, columns) at the cells' centres; NaN where `mask` is False."""
         row, column = np.nonzero(np.ones((self.rows, self.columns)) if mask is None else mask)
-        x, y = self.west + (column + 0.5) * self.cell, self.north - (row + 0.5) * self.cell
-        found = sample_surface(surface, x, y, self.crs)
+        found = sample_surface(surface, *self.centres(row, column), self.crs)
         bands = np.full((found.shape[1], self.rows, self.columns), np.nan)
         bands[:, row, column] = found.T
         return bands

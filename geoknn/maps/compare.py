@@ -9,7 +9,13 @@ import pandas as pd
 import shapely
 
 from geoknn.areal.model import AreaModel
-from geoknn.areal.smoothing import Names, one_row_each, read_figures, refuse_if_none_estimated
+from geoknn.areal.smoothing import (
+    Names,
+    one_row_each,
+    origin_of_figures,
+    read_figures,
+    refuse_if_none_estimated,
+)
 from geoknn.arrays import Floats
 from geoknn.columns import as_list
 from geoknn.errors import GeoKNNError, Option, notices_once, withheld_notices
@@ -23,7 +29,7 @@ from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
 from geoknn.maps.picture import Pane, Shapes, View
 from geoknn.maps.plane import MERCATOR
-from geoknn.maps.scales import Scale, difference_scale, number_scale
+from geoknn.maps.scales import Scale, difference_scale, number_scale, percent_factor
 from geoknn.maps.setting import Setting
 from geoknn.validation import taking_options_of
 
@@ -129,9 +135,7 @@ def compare_map(
     values, inputs = read_figures(areas, *figures)
     if model is not smoother:
         model.fit(areas, values, **inputs, support=support, support_weight=support_weight)
-    return area_map(
-        model, areas, list(values), at, look, are_ratios=per is not None and multiplier == 1
-    )
+    return area_map(model, areas, list(values), at, look, **origin_of_figures(per, multiplier))
 
 
 @notices_once()
@@ -141,7 +145,8 @@ def area_map(
     names: list[str],
     at: Places | None,
     options: MapOptions,
-    are_ratios: bool,
+    are_ratios: bool = False,
+    are_published: bool = True,
 ) -> Page:
     """`compare_map` for a model that is fitted to these `areas`, with the values called `names`."""
     options.check_columns(values=len(names))
@@ -164,8 +169,7 @@ def area_map(
     shapes = geometries_of(at)
     are_zones = shapes is not None and is_polygon(shapes).any()
     units = options.units_of(len(names))
-    # A ratio is known to be a fraction, so in percent it is a hundred times that.
-    factors = np.where(are_ratios & (np.array(units) == "%"), 100, 1)
+    factors = _factors(model, names, units, are_ratios, are_published)
 
     def surface(lon: Floats, lat: Floats) -> Floats:
         return factors * model.surface(lon, lat)
@@ -202,6 +206,19 @@ def area_map(
         if not are_counts:
             layer.add_to_surface(picture)
     return Page(picture)
+
+
+def _factors(
+    model: AreaModel, names: list[str], units: list[str], are_ratios: bool, are_published: bool
+) -> np.ndarray:
+    """What each figure is multiplied by: 100 if it is a fraction that is shown in percent."""
+    ceiling = None if isinstance(model.bounds, str | None) else model.bounds[1]
+    if are_ratios or ceiling == 1:
+        return np.where(np.array(units) == "%", 100, 1)
+    if not are_published or ceiling == 100:
+        return np.ones(len(names))
+    figures = zip(model.choropleth_.T, names, units, strict=True)
+    return np.array([percent_factor(*each, Option("multiplier", 100)) for each in figures])
 
 
 def _is_fitted_to(smoother: AreaModel, areas: pd.DataFrame, figures: tuple[Any, ...]) -> bool:

@@ -12,7 +12,7 @@ from geoknn.maps.intervals import IntervalLayer, level_for
 from geoknn.maps.options import MapOptions
 from geoknn.maps.page import Page
 from geoknn.maps.picture import Comparables, Pane, View
-from geoknn.maps.scales import number_scale
+from geoknn.maps.scales import number_scale, percent_factor
 from geoknn.maps.setting import PointSetting
 from geoknn.regression.estimator import GeoKNNRegressor
 from geoknn.validation import as_numbers, as_values, taking_options_of
@@ -74,23 +74,27 @@ def estimate_map(
     setting = PointSetting(regressor, X, y, at, look)
     model = setting.model
     picture = setting.picture
-    (name,) = look.names_of([getattr(y, "name", None) or "value"])
+    column = getattr(y, "name", None) or "value"
+    (name,) = look.names_of([column])
+    (units,) = look.units_of(1)
     values = as_values(y, len(X), "y")
+    factor = percent_factor(values[~model.suspect_], column, units, "a column 100 times as large")
+    values = factor * values
     left = Pane("Known", "Known", picture.borders)
     if known := setting.known:
         left.dots = known
         left.values = values
         left.suspect = model.suspect_
     right = setting.right_pane("Estimated", "Estimate")
-    scale = number_scale(values[~model.suspect_], name, look.units_of(1)[0], look)
+    scale = number_scale(values[~model.suspect_], name, units, look)
     picture.views = [View(name, scale, left, right)]
-    picture.surface = setting.surface_model.surface
+    picture.surface = lambda lon, lat: factor * setting.surface_model.surface(lon, lat)
     level = level_for(setting.surface_model, look)
     results = None
     if dots := known if at is None else setting.at:
         results = model.predict_frame(at, level, leave_out=leave_out)
         setting.add_dots(right, dots, results, are_fitted=at is None)
-        right.values = results["estimate"].to_numpy()
+        right.values = factor * results["estimate"].to_numpy()
         top = look.top or _USUAL_TOP
         if len(results) * top > MOST_COMPARABLES:
             right.dots_notes.append(
@@ -98,9 +102,10 @@ def estimate_map(
             )
         elif known:
             table = model.explain(at, top, leave_out=leave_out)
+            table[["adjusted", "contribution"]] *= factor
             picture.comparables = _comparables(table, len(results))
     if level is not None:
-        layer = IntervalLayer(setting.surface_model, level, are_relative=model.target_ == "log")
+        layer = IntervalLayer(setting.surface_model, level, factor, model.target_ == "log")
         layer.add_to_dots(picture, results)
         layer.add_to_surface(picture)
     return Page(picture)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geoknn.areal.model import AreaModel
 from geoknn.arrays import Floats, ratio
 from geoknn.base import SpatialModel
 from geoknn.errors import GeoKNNError, Option, notify, withheld_notices
@@ -28,7 +29,8 @@ def level_for(model: SpatialModel, options: MapOptions, at: Any = None) -> float
         model.predict_frame(place)
     with suppress(GeoKNNError), withheld_notices() as notices:
         model.predict_frame(place, options.level)
-        if notices.keys() <= usual.keys():
+        # An area model's notices are about its bounds, and it raises if it has too few areas.
+        if isinstance(model, AreaModel) or notices.keys() <= usual.keys():
             return options.level
     message = "There are too few rows for {}, so the map has no intervals."
     notify(message, options.interval is not None, Option("interval", options.interval))

@@ -11,6 +11,8 @@ from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
 
 from geoknn.arrays import Floats, Integers
+from geoknn.columns import PERCENT_WORD, SHARE_WORD, has_word
+from geoknn.errors import notify
 from geoknn.maps.options import MapOptions
 
 NO_DATA = "#d4d4d4"
@@ -96,6 +98,17 @@ def number_scale(values: Floats, name: str, units: str, options: MapOptions) -> 
         texts[-1] = f"≥{texts[-1]}"
     ticks = _uncrowded(list(zip(places.tolist(), texts, strict=True)))
     return replace(scale, colours=_colours(edges, options.cmap), edges=edges.tolist(), ticks=ticks)
+
+
+def percent_factor(values: Floats, name: object, units: str, remedy: object) -> int:
+    """100 for shares that are to be shown in percent, or else 1. `remedy` is for a notice."""
+    if units != "%" or (np.abs(values) > 1).any():
+        return 1
+    if has_word(name, SHARE_WORD) and not has_word(name, PERCENT_WORD):
+        return 100
+    message = "No value of {!r} is over 1, so the map shows at most 1%. If they are shares, use {}."
+    notify(message, 1, name, remedy)
+    return 1
 
 
 def difference_scale(differences: Floats, name: str, scale: Scale) -> Scale:

@@ -82,7 +82,7 @@ def test_cells_nearer_a_dense_neighbour_get_more():
 
 @pytest.mark.parametrize("support", [None, addresses(AREAS, 30)])
 def test_polygons_get_their_mean(support):
-    options = {"support": support, "population": "people"}
+    options = {"support": support, "population": "people", "kind": "average"}
     own = smooth(AREAS, "count", AREAS.geometry, **options)
     np.testing.assert_allclose(own["count_estimate"], AREAS["count"], atol=1e-5)
     pair = gpd.GeoSeries([shapely.box(2, 48, 2.02, 48.01)], crs=4326)
@@ -96,10 +96,12 @@ def test_each_geometry_is_read_as_what_it_is_whatever_its_company():
     shapes += [shapely.box(2.031, 48, 2.032, 48.01), None, shapely.box(9, 9, 10, 10)]
     at = gpd.GeoSeries(shapes, crs=4326)
     with pytest.warns(GeoKNNWarning):
-        together = smooth(AREAS, "count", at, area_columns="people")
+        together = smooth(AREAS, "count", at, area_columns="people", kind="average")
     assert together["count_status"].tolist() == [*["inside"] * 3, "outside", "no_place", "too_far"]
     assert together["people"].fillna(0).tolist() == [20, 10, 20, 0, 0, 0]
-    alone = [smooth(AREAS, "count", at[[i]])["count_estimate"].item() for i in range(4)]
+    alone = [
+        smooth(AREAS, "count", at[[i]], kind="average")["count_estimate"].item() for i in range(4)
+    ]
     np.testing.assert_allclose(together["count_estimate"][:4], alone, rtol=1e-12)
 
 

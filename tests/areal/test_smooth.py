@@ -22,7 +22,7 @@ def frame(shapes, values):
 
 def test_places_keep_their_rows_and_gain_columns():
     at = MIDDLES.assign(code=7)
-    result = smooth(AREAS, ["v", "people"], at, area_columns=["code", "column"])
+    result = smooth(AREAS, ["v", "people"], at, area_columns=["code", "column"], kind="average")
     new = [f"{name}_{part}" for name in ("v", "people") for part in ("raw", "estimate", "status")]
     assert list(result) == [*at, *new, "area_code", "column"]
     pd.testing.assert_frame_equal(result[list(at)], at)

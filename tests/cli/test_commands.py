@@ -37,7 +37,9 @@ def test_smooth_matches_the_library(files, geoknn):
         population="population_2017",
         support=files.sales,
         area_columns="name",
+        kind="average",
     )
+    assert "--kind count" in printed.err
     pd.testing.assert_frame_equal(table(io.StringIO(printed.out)), expected, check_dtype=False)
     assert "wrote 30 rows" in geoknn(f"{SMOOTH} --bounds -20,20 --at homes.csv -o out.csv").err
 
