@@ -7,7 +7,7 @@ from brute_force import geodesics, scatter
 from numpy.testing import assert_allclose, assert_array_equal
 from sales_examples import dated_sales, sales
 
-from geoknn import GeoKNNClassifier, GeoKNNError, GeoKNNRegressor
+from geoknn import GeoKNNClassifier, GeoKNNError, GeoKNNRegressor, GeoKNNWarning
 
 
 def parcels(count, rows, spread):
@@ -130,7 +130,8 @@ def test_a_huge_group_is_refused_unless_it_is_copies():
     with pytest.raises(GeoKNNError, match="Row 51 is in a group of 5,050"):
         GeoKNNRegressor().fit(places, y, groups=np.minimum(np.arange(5100), 50))
     spot = np.arange(4).repeat(6000)
-    assert (GeoKNNClassifier(1).fit(places[spot], spot).predict() != spot).all()
+    with pytest.warns(GeoKNNWarning, match="no other has"):
+        assert (GeoKNNClassifier(1).fit(places[spot], spot).predict() != spot).all()
 
 
 @pytest.mark.parametrize("placeholder", ["unknown", " ", 0])
