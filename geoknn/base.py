@@ -4,7 +4,7 @@ Nothing here loads scikit-learn, which is slow to import and which `smooth` does
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
 from itertools import chain
 from typing import Any, NamedTuple, cast
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 import shapely
+lazy from sklearn import metrics
 
 from geoknn.arrays import Floats
 from geoknn.errors import GeoKNNError, Option, notices_once, sample_of
@@ -21,10 +22,10 @@ from geoknn.geometry.polygons import hull
 from geoknn.io.frames import taking_frames
 from geoknn.parallel import using_threads
 from geoknn.saving.models import Savable
-from geoknn.validation import Function, as_numbers, as_weights
+from geoknn.validation import as_numbers, as_weights
 
 
-def entry_point(method: Function) -> Function:
+def entry_point[Function: Callable[..., Any]](method: Function) -> Function:
     """Run a public method on any frame, on its object's `n_jobs` threads, with each notice once."""
     converting = taking_frames(method)
 
@@ -36,7 +37,7 @@ def entry_point(method: Function) -> Function:
     return cast(Function, run)
 
 
-def all_or_nothing(fit: Function) -> Function:
+def all_or_nothing[Function: Callable[..., Any]](fit: Function) -> Function:
     """Leave a model as it was if `fit` fails, and not half one fit and half another."""
 
     @wraps(fit)
@@ -209,8 +210,6 @@ class SpatialModel(Savable, ABC):
 
     def _score(self, metric: str, X: Places, y: np.ndarray, sample_weight: Any) -> float:
         """One of scikit-learn's metrics, over the rows that have a target and get an estimate."""
-        from sklearn import metrics
-
         estimates = self.predict(X)
         check_lengths(estimates, y)
         if estimates.size != y.size:

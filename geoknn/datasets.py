@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import geopandas as gpd
 import pandas as pd
+lazy import pooch
 
 from geoknn.errors import GeoKNNError, import_extra
 from geoknn.io.reading import read
@@ -150,8 +151,6 @@ def _fetch(download: _Download) -> Path:
     folder = os.environ.get("GEOKNN_DATA")
     if folder and (local := Path(folder, "downloads", name)).is_file():
         return local
-
-    import pooch
 
     cache = pooch.Pooch(
         pooch.os_cache("geoknn"), "", {name: download.sha256}, urls={name: download.url}

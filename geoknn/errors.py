@@ -15,7 +15,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from traceback import walk_stack
 from types import ModuleType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, SupportsIndex
 
 
 class Option(NamedTuple):
@@ -110,7 +110,7 @@ class GeoKNNWarning(UserWarning):
     """
 
 
-Tally: TypeAlias = Counter[Message]
+type Tally = Counter[Message]
 """Notices not yet shown, each with the sum of its counts."""
 
 _open_tally: ContextVar[Tally | None] = ContextVar("tally", default=None)
@@ -123,7 +123,7 @@ def reword(error: GeoKNNError, part: object, better: object) -> None:
     error.args = (error.message.worded(),)
 
 
-def notify(template: str, count: int = 1, *parts: object) -> None:
+def notify(template: str, count: SupportsIndex = 1, *parts: object) -> None:
     """Give a notice, unless `count` is 0. ``{count}`` in it stands for the whole job's total."""
     if count:
         pass_on(Counter({Message(template, parts): int(count)}))
@@ -142,11 +142,8 @@ def pass_on(notices: Tally) -> None:
 def withheld_notices() -> Iterator[Tally]:
     """Collect notices without showing them, for inner fits and for workers that report back."""
     tally: Tally = Counter()
-    token = _open_tally.set(tally)
-    try:
+    with _open_tally.set(tally):
         yield tally
-    finally:
-        _open_tally.reset(token)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 
 from geoknn.parallel import thread_count
+lazy from geoknn.neighbors._kernels.ahead import compiling_ahead
 
 # The passes of the search, in the order in which each command comes to need them.
 _PASSES = {
@@ -16,6 +17,4 @@ def using_a_spare_core(command: str, n_jobs: int) -> AbstractContextManager[None
     """Compile on two cores, if there are two to use and the command is sure to need the search."""
     if command not in _PASSES or n_jobs == 1 or thread_count() < 2:
         return nullcontext()
-    from geoknn.neighbors._kernels.ahead import compiling_ahead
-
     return compiling_ahead(_PASSES[command])

@@ -61,8 +61,5 @@ def codes_in_frame(values: Floats, subject: object) -> Flags:
 @contextmanager
 def judged_when_read() -> Iterator[None]:
     """Leave codes to the reading of files, where a user can say which numbers are real."""
-    token = _are_judged.set(True)
-    try:
+    with _are_judged.set(True):
         yield
-    finally:
-        _are_judged.reset(token)

@@ -9,14 +9,11 @@ from functools import cache, cached_property
 from math import ceil
 from numbers import Integral
 from threading import Lock, Thread, get_ident
-from typing import Any, TypeVar
 
-import numpy as np
-from threadpoolctl import ThreadpoolController
+lazy import numpy as np
+lazy from threadpoolctl import ThreadpoolController
 
 from geoknn.errors import GeoKNNError, Option
-
-Result = TypeVar("Result")
 
 QUICK_ROWS = 1 << 17
 """Simple work on fewer rows is done before another thread has started."""
@@ -38,11 +35,8 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
         raise GeoKNNError(message, Option("n_jobs"), n_jobs)
     n_jobs = n_jobs or 1
     wanted = n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
-    token = _threads.set(min(wanted, _threads.get() or _MOST_THREADS))
-    try:
+    with _threads.set(min(wanted, _threads.get() or _MOST_THREADS)):
         yield
-    finally:
-        _threads.reset(token)
 
 
 class _OneBlasThread:
@@ -77,25 +71,23 @@ class _OneBlasThread:
 one_blas_thread = _OneBlasThread()
 
 
-def each_on_a_thread(function: Callable[[Any], Result], arguments: Sequence[Any]) -> list[Result]:
+def each_on_a_thread[Argument, Result](
+    function: Callable[[Argument], Result], arguments: Sequence[Argument]
+) -> list[Result]:
     """The function's result for each argument, with the threads shared out among the calls."""
     results = {}
-    context = copy_context()
     share = max(thread_count() // len(arguments), 1)
 
-    def call(at: int) -> None:
-        with using_threads(share):
-            results[at] = function(arguments[at])
-
     def work(block: slice) -> None:
-        for at in range(block.start, block.stop):
-            context.copy().run(call, at)
+        with using_threads(share):
+            for at in range(block.start, block.stop):
+                results[at] = function(arguments[at])
 
     in_blocks(work, len(arguments), first_block=1)
     return [results[at] for at in range(len(arguments))]
 
 
-def once_a_thread(make: Callable[..., Result]) -> Callable[..., Result]:
+def once_a_thread[Result](make: Callable[..., Result]) -> Callable[..., Result]:
     """`make`, except that each thread gets back what it made before from the same arguments."""
     made = cache(lambda _, *arguments: make(*arguments))
     return lambda *arguments: made(get_ident(), *arguments)
@@ -108,8 +100,7 @@ def thread_count() -> int:
 
 @cache
 def _cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def in_blocks(work: Callable[[slice], object], size: int, first_block: int = 256) -> None:
@@ -169,7 +160,9 @@ def _on_threads(task: Callable[[], None], threads: int) -> None:
         except BaseException as failure:
             failures.append(failure)
 
-    helpers = [Thread(target=help_out, daemon=True) for _ in range(threads - 1)]
+    helpers = [
+        Thread(target=help_out, daemon=True, context=copy_context()) for _ in range(threads - 1)
+    ]
     for helper in helpers:
         helper.start()
     # An interrupt can leave a lock held that a helper needs, so then the wait is short.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,6 @@ import pandas as pd
 from geoknn.arrays import Flags, Floats
 from geoknn.errors import Column, GeoKNNError, Option, notify, suggestion
 from geoknn.no_data import codes_in_frame
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 LARGEST = 1e30
 """No measurement is larger, and products of a few such numbers and their squares stay finite."""
@@ -29,7 +27,7 @@ _NEGLIGIBLE = 1e-100  # the square of a number much smaller than this rounds to 
 _NO_DATA = (np.finfo(np.float32).max, np.finfo(np.float64).max)  # with either sign, as in rasters
 
 
-def taking_options_of(*owners: Any) -> Callable[[Function], Function]:
+def taking_options_of[Function: Callable[..., Any]](*owners: Any) -> Callable[[Function], Function]:
     """Decorate a function whose ``**options`` are the fields of these dataclasses.
 
     `help` and notebooks then list them all, and a misspelt one gets a suggestion.
@@ -125,7 +123,7 @@ def as_numbers(values: Any, subject: object) -> Floats:
         return np.asarray(values, dtype=np.float64)
     except OverflowError:
         raise GeoKNNError("{} is past the limit of ±{:g}.", subject, LARGEST) from None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         cells = pd.Series(np.asarray(values, dtype=object).ravel())
         numbers = pd.to_numeric(cells, errors="coerce")
         unreadable = cells[numbers.isna() & cells.notna()]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from math import cos, radians
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,6 @@ from geoknn.addresses.streets import nearest_names
 from geoknn.addresses.words import plain
 from geoknn.arrays import Flags
 from geoknn.geometry.crs import METRES_PER_DEGREE
-
-Value = TypeVar("Value", bound=Hashable)
 
 LOCALITY = ("postcode", "town", "state")
 
@@ -30,7 +28,7 @@ class Locality(NamedTuple):
     is_exact: bool = True
 
 
-class Codes(dict[Value, int]):
+class Codes[Value: Hashable](dict[Value, int]):
     """A number for each distinct value."""
 
     def add(self, value: Value) -> int:

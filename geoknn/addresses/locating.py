@@ -106,7 +106,7 @@ def locate_sources(
             stored = stored.append_column(name, new[name])
         return addresses.holding(stored, coordinates=("longitude", "latitude"))
 
-    return list(map(located, files, all_pairs))
+    return list(map(located, files, all_pairs, strict=True))
 
 
 def _as_text(source: Source, keys: list[str]) -> dict[Hashable, Any]:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from geoknn.addresses.words import Words, plain
 
-Phrase: TypeAlias = tuple[str, ...]
+type Phrase = tuple[str, ...]
 """Words as `Words.split` gives them."""
 
 NO_NUMBER = -1

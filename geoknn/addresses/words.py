@@ -70,7 +70,7 @@ class Words:
         """Whether a word makes another street of the same name, as avenue, north and 2 do."""
         return word in self._telling or not word.isalpha()
 
-    def extended(self, table: pd.DataFrame) -> "Words":
+    def extended(self, table: pd.DataFrame) -> Words:
         """This vocabulary with a user's own rows."""
         names = ["word", "kind", "abbreviations"]
         columns = table[[find_column(table.columns, name) for name in names]]

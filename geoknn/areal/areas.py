@@ -62,7 +62,7 @@ class PolygonAreas:
         self.placed: Flags = self.points.totals(len(shapes)) > 0
 
     @classmethod
-    def of(cls, shapes: gpd.GeoSeries, max_distance: float | None) -> "PolygonAreas":
+    def of(cls, shapes: gpd.GeoSeries, max_distance: float | None) -> PolygonAreas:
         """Areas from a user's polygons, in any CRS and any state of repair."""
         mixed = ~is_polygon(shapes) & (shapely.get_num_coordinates(shapes.to_numpy()) > 0)
         refuse_rows(mixed, "Among the polygons", "is a point or a line", "Give one kind alone.")
@@ -97,7 +97,7 @@ class PolygonAreas:
     def polygons(self) -> Polygons:
         """The uncovered areas, ready to have zones laid over them."""
         shapes = np.where(self.placed, self.uncovered.shapes, shapely.Polygon())
-        is_unchanged = all(map(is_, shapes, self.shapes))
+        is_unchanged = all(map(is_, shapes, self.shapes, strict=True))
         return Polygons(shapes, self._index.banded if is_unchanged else None)
 
     def spread(self, count: int) -> Support:

@@ -2,7 +2,7 @@
 
 import sys
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.features.target import Bounds
 from geoknn.validation import refuse_rows
 
-BoundsOption: TypeAlias = Literal["auto"] | tuple[float | None, float | None] | None
+type BoundsOption = Literal["auto"] | tuple[float | None, float | None] | None
 
 # Room past each end of the published range, as a share of it. Households differ far more than
 # districts do, but only attributes can tell them apart.

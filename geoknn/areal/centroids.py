@@ -11,6 +11,7 @@ from geoknn.features.target import Bounds, TargetScale
 from geoknn.neighbors.positions import Positions
 from geoknn.saving.models import model_from, record_of_model
 from geoknn.saving.records import Record, Recorded
+lazy from geoknn.regression.estimator import GeoKNNRegressor
 
 
 class CentroidSurface(Recorded):
@@ -37,8 +38,6 @@ class CentroidSurface(Recorded):
         k: Any,
     ) -> None:
         # scikit-learn is slow to import, and the areal method does without it.
-        from geoknn.regression.estimator import GeoKNNRegressor
-
         self.table = table
         self._bounds = bounds
         self.highest = bounds.high + bounds.above

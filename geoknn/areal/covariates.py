@@ -93,7 +93,7 @@ def between_share_by_chance(table: pd.DataFrame, support: Support) -> float:
     keys = pd.util.hash_pandas_object(table, index=False).to_numpy()
     unit = pd.factorize(keys + support.area.astype(np.uint64))[0]
     unit_weight = np.bincount(unit, support.weight)[unit]
-    by_area = support.means(support.area.max() + 1, unit_weight)
+    by_area = support.means(int(support.area.max()) + 1, unit_weight)
     return float(np.nansum(by_area) / support.weight.sum())
 
 

@@ -94,7 +94,7 @@ class Figures(Recorded, ABC):
         self.fill = fill
         self.weights = np.ones(self.size) if population is None else population
         self.standard_errors = self._pooled(standard_errors.T, self.weights)
-        self.multiplier = multiplier
+        self.multiplier: float | None = multiplier
         self.are_events = np.zeros(len(values), dtype=bool)
         self._prepare(values, shrink)
 

@@ -58,7 +58,7 @@ class Mesh:
             self.nodes = self.nodes.followed_by(crowds.take(inside))
         self.knots, self.centres = _knots(self.support, middle_lons)
         self.index = NeighborIndex(self.nodes.positions, _fullness(areas)[self.nodes.area])
-        usual = min(_NEIGHBORS, len(lattice.area) // (2 * areas.placed.sum()) + 1)
+        usual = min(_NEIGHBORS, len(lattice.area) // (2 * int(areas.placed.sum())) + 1)
         k = usual if n_neighbors == "auto" else int(n_neighbors)
         self.weighting = Weighting(min(k, len(self.index.sites)))
         self.smoother = self._smoother_matrix()

@@ -32,11 +32,11 @@ class Overlaps(NamedTuple):
     item: Integers
     amount: Floats
 
-    def take(self, pairs: np.ndarray) -> "Overlaps":
+    def take(self, pairs: np.ndarray) -> Overlaps:
         """Some of the pairs."""
         return Overlaps(self.zones, self.zone[pairs], self.item[pairs], self.amount[pairs])
 
-    def weighted(self, weights: Floats) -> "Overlaps":
+    def weighted(self, weights: Floats) -> Overlaps:
         """The same pairs, with each amount multiplied by its item's weight."""
         return self._replace(amount=self.amount * weights[self.item])
 
@@ -83,7 +83,7 @@ class Polygons:
         """The share of each polygon's surface that is in each zone."""
         return self.means_in(zones, self._level)[0]
 
-    def means_in(self, zones: Zones, surface: "Surface") -> tuple[Overlaps, Floats]:
+    def means_in(self, zones: Zones, surface: Surface) -> tuple[Overlaps, Floats]:
         """Those shares, and for each the mean (pairs, V) of a surface over it."""
         past_180 = bool(np.nanmax(self._bounds[:, 2]) > 180)
         edges, pairs, copy = zones.near(self._tree, past_180)
@@ -96,7 +96,7 @@ class Polygons:
         real = shares > (_SLIVER * sizes[0][copy] / sizes[1][pairs.item]).clip(1e-13, _SLIVER)
         return pairs._replace(amount=shares).take(real), found[real, 1:] / found[real, :1]
 
-    def surface(self, sides: Integers, read: Callable[[Positions, Integers], Floats]) -> "Surface":
+    def surface(self, sides: Integers, read: Callable[[Positions, Integers], Floats]) -> Surface:
         """A surface on grids of these `SIDES`, from what `read` gives in each polygon."""
         first_cell = np.zeros(len(sides), dtype=np.int64)
         grids: list[Floats] = []
@@ -128,7 +128,7 @@ class Polygons:
         return (sums[..., 1:] / sums[..., :1]).clip(values.min(axis=0), values.max(axis=0))
 
     @cached_property
-    def _level(self) -> "Surface":
+    def _level(self) -> Surface:
         count = len(self.shapes)
         sides = np.ones(count, dtype=np.int64)
         first_cell = np.zeros(count, dtype=np.int64)

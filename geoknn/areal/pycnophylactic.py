@@ -136,7 +136,7 @@ class PycnophylacticSurface(Recorded):
     @classmethod
     def all_from(
         cls, records: list[Record], nodes: Record, addresses: Addresses | None
-    ) -> list["PycnophylacticSurface"]:
+    ) -> list[PycnophylacticSurface]:
         """The surfaces with these records, on the nodes of a `nodes_record`."""
         index = NeighborIndex(Positions(nodes["longitude"], nodes["latitude"]), nodes["weight"])
         weighting = Weighting(**nodes["neighbors"])

@@ -22,7 +22,7 @@ class Support(NamedTuple):
     weight: Floats
 
     @classmethod
-    def one_each(cls, lon: Floats, lat: Floats) -> "Support":
+    def one_each(cls, lon: Floats, lat: Floats) -> Support:
         """One place for each area, in order."""
         return cls(np.arange(len(lon)), lon, lat, np.ones(len(lon)))
 
@@ -31,11 +31,11 @@ class Support(NamedTuple):
         """The places alone."""
         return Positions(self.lon, self.lat)
 
-    def take(self, rows: np.ndarray | slice) -> "Support":
+    def take(self, rows: np.ndarray | slice) -> Support:
         """Some of the places."""
         return Support(self.area[rows], self.lon[rows], self.lat[rows], self.weight[rows])
 
-    def followed_by(self, other: "Support") -> "Support":
+    def followed_by(self, other: Support) -> Support:
         """These places and then the other's."""
         return Support._make(map(np.concatenate, zip(self, other, strict=True)))
 
@@ -57,7 +57,7 @@ class Support(NamedTuple):
         weights = pd.Series(support.weight).groupby([support.area, column.to_numpy()]).sum()
         return weights.unstack().idxmax(axis=1).reindex(range(areas))
 
-    def thinned(self, middle_lons: Floats, side: int) -> "Support":
+    def thinned(self, middle_lons: Floats, side: int) -> Support:
         """The centres of `side` by `side` groups an area, of about equal weight, in area order.
 
         `middle_lons` is a longitude in each area. Groups that are empty have no weight.

@@ -50,7 +50,7 @@ class Variogram(NamedTuple):
     exponent: float
 
     @classmethod
-    def of(cls, centres: Positions, values: Floats) -> "Variogram":
+    def of(cls, centres: Positions, values: Floats) -> Variogram:
         """From the areas whose `values` are known."""
         rows = np.flatnonzero(np.isfinite(values))
         if len(rows) < _FEWEST_AREAS:

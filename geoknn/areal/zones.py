@@ -26,11 +26,11 @@ class People(NamedTuple):
     shares: Overlaps
     means: Floats  # (pairs, V)
 
-    def take(self, pairs: np.ndarray) -> "People":
+    def take(self, pairs: np.ndarray) -> People:
         """Some of the pairs."""
         return People(self.shares.take(pairs), self.means[pairs])
 
-    def followed_by(self, other: "People") -> "People":
+    def followed_by(self, other: People) -> People:
         """These pairs and then the other's."""
         columns: Any = map(np.concatenate, zip(self.shares[1:], other.shares[1:], strict=True))
         return People(Overlaps(self.shares.zones, *columns), np.vstack([self.means, other.means]))
@@ -44,7 +44,7 @@ class Matching(NamedTuple):
     limits: tuple[Any, Any]  # of each figure, which rounding must not pass
 
     @classmethod
-    def of(cls, means: Floats, targets: Floats, extremes: Floats | None) -> "Matching":
+    def of(cls, means: Floats, targets: Floats, extremes: Floats | None) -> Matching:
         """Toward the lower or the higher of `extremes`, so none is passed. With none, about 0."""
         anchors = np.zeros(means.shape)
         limits = (0, np.inf)

@@ -112,7 +112,7 @@ class GaussianClassifier(NormalClassifier):
         roots = np.linalg.cholesky(self.covariances_[:, :2, :2])
         classes = zip(self._normals.means[:, :2], roots, cycle(self._normals.planes))
         rings = [lifted(mean + circle @ root.T, plane) for mean, root, plane in classes]
-        shapes = list(map(_enclosed, rings, self.centres_.longitude))
+        shapes = list(map(_enclosed, rings, self.centres_.longitude, strict=True))
         return gpd.GeoSeries(shapes, self.centres_.index, WGS84)
 
     def _fit_classes(self) -> None:

@@ -68,7 +68,7 @@ class Mixture:
         sweep(places.with_attributes(np.nan_to_num(attributes)), kernels.tree, work)
         return distances
 
-    def _of_class(self, label: int, shares: Floats) -> "Mixture":
+    def _of_class(self, label: int, shares: Floats) -> Mixture:
         rows = np.flatnonzero(self.labels == label)
         alone = np.zeros_like(rows), shares[rows], np.ones(1)
         return Mixture(self.positions.take(rows), self.is_coded, *alone, self.bandwidths)

@@ -21,7 +21,7 @@ class VaryingColumns(NamedTuple):
     coded: Integers
 
     @classmethod
-    def of(cls, training: TrainingSet) -> "VaryingColumns":
+    def of(cls, training: TrainingSet) -> VaryingColumns:
         """Sort the fitted rows' columns."""
         values = training.positions.attributes
         varies = np.fmax.reduce(values) > np.fmin.reduce(values)
@@ -93,7 +93,8 @@ def regularised(covariances: Floats, overall: Floats, place_axes: int) -> Floats
     variances = variances_of(covariances, place_axes)
     identity = np.eye(len(overall))
     flat: Flags = variances <= 1e-18 * overall + 1e-12 * (np.arange(len(overall)) < place_axes)
-    typical = np.ma.median(np.ma.array(variances, mask=flat), axis=0).filled(overall)
+    medians = np.ma.median(np.ma.array(variances, mask=flat), axis=0)
+    typical = np.where(flat.all(axis=0), overall, medians)
     borrowed = flat * _BORROWED * typical
     covariances = covariances + borrowed[:, None] * identity
     variances = variances + borrowed

@@ -15,6 +15,9 @@ from geoknn.cli.flags import for_command_line
 from geoknn.cli.parser import build_parser
 from geoknn.cli.report import Report, say
 from geoknn.errors import GeoKNNError
+lazy from geoknn.cli.inputs import crs_of_inputs
+lazy from geoknn.first_run import using_a_spare_core
+lazy from geoknn.geometry.crs import suggesting_crs
 
 
 def main() -> None:
@@ -56,7 +59,7 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
+def _repeat_lost_signal(lost: sys.UnraisableHookArgs) -> None:
     """Python drops what is raised in a finaliser, and the command would run on after Ctrl-C."""
     if stop := {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}.get(lost.exc_type):
         Timer(0.01, signal.raise_signal, [stop]).start()
@@ -66,16 +69,11 @@ def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
 
 def _run_command(arguments: Sequence[str]) -> None:
     args = build_parser().parse_args(arguments or ["--help"])
-    from geoknn.first_run import using_a_spare_core
-
     with using_a_spare_core(args.command, getattr(args, "n_jobs", -1)):
         _run_parsed(args)
 
 
 def _run_parsed(args: Namespace) -> None:
-    from geoknn.cli.inputs import crs_of_inputs  # these are too slow to import for --help
-    from geoknn.geometry.crs import suggesting_crs
-
     try:
         with suggesting_crs(lambda: crs_of_inputs(args)):
             import_module(f"geoknn.cli.{args.command}").run(args, Report(args))

@@ -4,6 +4,8 @@ from argparse import Namespace
 from functools import cache
 from typing import Any
 
+lazy from sklearn.base import is_classifier
+
 from geoknn.cli.files import Files
 from geoknn.cli.flags import REGION_FLAGS, flag, used
 from geoknn.cli.parser import given
@@ -12,6 +14,9 @@ from geoknn.errors import GeoKNNError
 from geoknn.saving.archive import read_record, refusing_damage
 from geoknn.saving.models import model_from
 from geoknn.saving.records import Record
+lazy from geoknn.areal.model import AreaModel
+lazy from geoknn.cli.area_results import AreaResults, check_area_flags
+lazy from geoknn.cli.point_results import Columns, PointResults
 
 _OF_SALES = ("top", "as_of", "index", "period")
 _OF_AREAS = ("grid", "grid_shape")
@@ -61,14 +66,10 @@ def _model_for_files(record: Record, threads: dict[str, int]) -> Any:
     record["options"] |= {"coordinates": coordinates, "crs": None, "n_jobs": -1} | threads
     if record["kind"] != "areas":
         return model_from(record)
-    from geoknn.areal.model import AreaModel  # unlike AreaSmoother, it needs no scikit-learn
-
     return model_from(record, AreaModel)
 
 
 def _for_areas(args: Namespace, report: Report, model: Any, command: Record) -> None:
-    from geoknn.cli.area_results import AreaResults, check_area_flags
-
     check_area_flags(args)
     files = Files(args, report, command["reading"])
     model = model.named_beside(files.columns_of_places())
@@ -88,10 +89,6 @@ def _for_areas(args: Namespace, report: Report, model: Any, command: Record) -> 
 
 
 def _for_points(args: Namespace, report: Report, model: Any, command: Record) -> None:
-    from sklearn.base import is_classifier
-
-    from geoknn.cli.point_results import Columns, PointResults
-
     if not args.at and (unplaced := used(args, "output", "explain")):
         raise GeoKNNError(f"{flag(unplaced[0])} needs --at, the places to estimate.")
     files = Files(args, report, command["reading"])

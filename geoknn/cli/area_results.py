@@ -16,6 +16,8 @@ from geoknn.errors import GeoKNNError
 from geoknn.export.streaming import ColumnJob
 from geoknn.geometry.polygons import is_polygon
 from geoknn.io.writing import write
+lazy from geoknn.export.cells import grid
+lazy from geoknn.maps.compare import area_map
 
 
 def check_area_flags(args: Namespace) -> None:
@@ -70,8 +72,6 @@ class AreaResults:
                 write(cells.join(model.predict_frame(cells, args.interval)), args.output)
             files.announce(wrote(args.output, f"{len(cells):,} cells"))
         if args.map:
-            from geoknn.maps.compare import area_map
-
             draw = partial(area_map, model, self._areas, self._names)
             files.write_map(lambda: draw(self.places(), files.map_options, **origin))
 
@@ -87,8 +87,6 @@ class AreaResults:
         return RunningShares(model, self.args.interval)
 
     def _grid(self) -> pd.DataFrame:
-        from geoknn.export.cells import grid
-
         if self.files.within is None and not is_polygon(self._areas.geometry).any():
             message = "The areas are points, so --grid needs an outline. Add --within FILE."
             raise GeoKNNError(message)

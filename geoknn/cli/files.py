@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import cached_property
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -32,10 +32,11 @@ from geoknn.io.paths import (
 from geoknn.io.rasters import is_raster
 from geoknn.io.reading import Source
 from geoknn.saving.models import save
-
-if TYPE_CHECKING:
-    from geoknn.maps.options import MapOptions
-    from geoknn.maps.page import Page
+lazy from geoknn.addresses.locating import locate_sources
+lazy from geoknn.export.raster import RASTER_EXTENSIONS, check_raster, write_raster
+lazy from geoknn.maps.options import MAP_EXTENSIONS, MapOptions
+lazy from geoknn.maps.page import Page
+lazy from geoknn.maps.plots import PLOT_EXTENSIONS
 
 
 class Files:
@@ -79,10 +80,8 @@ class Files:
         return [(self._open(path, "table"), on) for path, on in zip(paths, cycle(keys))]
 
     @cached_property
-    def map_options(self) -> "MapOptions":
+    def map_options(self) -> MapOptions:
         """The map flags, checked."""
-        from geoknn.maps.options import MapOptions
-
         keywords = given(self.args, *(field.name for field in fields(MapOptions)))
         keywords["outline"] = self._polygons("outline") if self.args.outline else self.within
         return MapOptions(**keywords)
@@ -142,8 +141,6 @@ class Files:
     def write_raster(self, model: SpatialModel) -> None:
         """Write the model's surface, if that was asked for."""
         if path := self.args.raster:
-            from geoknn.export.raster import write_raster
-
             size = self.args.cell_size
             crs = self.args.raster_crs
             with self.report.step():
@@ -169,7 +166,7 @@ class Files:
         caution = f"It holds {holds}, so share it only as you would those."
         self.announce(f"wrote the model to {path}. {caution}")
 
-    def write_map(self, draw: "Callable[[], Page]") -> None:
+    def write_map(self, draw: Callable[[], Page]) -> None:
         """Draw and save the map, and say if it holds the user's places."""
         with self.report.step():
             page = draw()
@@ -179,8 +176,6 @@ class Files:
 
     def _locate(self, is_main_a_table: bool) -> None:
         """Place the addresses of --at, and those of the main file if it has no places."""
-        from geoknn.addresses.locating import locate_sources
-
         args = self.args
         main = self.main
         at = self.at
@@ -236,16 +231,10 @@ class Files:
         kinds: dict[str, Collection[str]] = dict.fromkeys(["explain", "regions"], TABLE_EXTENSIONS)
         kinds["output"] = FOLDER if self.at_is_folder else TABLE_EXTENSIONS
         if args.map:
-            from geoknn.maps.options import MAP_EXTENSIONS
-
             kinds["map"] = MAP_EXTENSIONS
         if used(args, "plot"):
-            from geoknn.maps.plots import PLOT_EXTENSIONS
-
             kinds["plot"] = PLOT_EXTENSIONS
         if args.raster:
-            from geoknn.export.raster import RASTER_EXTENSIONS, check_raster
-
             check_raster(args.cell_size, args.raster_crs)
             kinds["raster"] = RASTER_EXTENSIONS
         outputs = [(getattr(args, name), kinds[name]) for name in used(args, *kinds)]
@@ -254,7 +243,5 @@ class Files:
                 raise GeoKNNError("--save is for the model, as in a.geoknn. For rows, use -o.")
             outputs.append((args.save, [extension(args.save)]))
         if used(args, "index"):
-            from geoknn.maps.plots import PLOT_EXTENSIONS
-
             outputs += [(path, [*TABLE_EXTENSIONS, *PLOT_EXTENSIONS]) for path in args.index]
         return outputs

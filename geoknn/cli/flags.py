@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from geoknn.cli.parser import READING
 from geoknn.errors import GeoKNNError, Option
+lazy from geoknn.validation import check_count, check_limit, check_share
 
 # A flag, and those of which it needs at least one.
 _NEEDS = (
@@ -40,8 +41,6 @@ def used(args: Namespace, *names: str) -> list[str]:
 
 def check_flags(args: Namespace) -> None:
     """Refuse a flag that lacks its partner or is out of range, and a command with no result."""
-    from geoknn.validation import check_count, check_limit, check_share  # too slow for --help
-
     for name, partners in _NEEDS:
         if used(args, name) and not used(args, *partners):
             raise GeoKNNError(f"{flag(name)} needs {' or '.join(map(flag, partners))} too.")

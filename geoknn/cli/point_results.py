@@ -21,6 +21,10 @@ from geoknn.io.paths import TABLE_EXTENSIONS, extension
 from geoknn.io.reading import Source
 from geoknn.io.tables import from_frame
 from geoknn.io.writing import write, write_batches
+lazy from geoknn.export.regions import regions
+lazy from geoknn.maps.estimate import estimate_map
+lazy from geoknn.maps.plots import plot_price_index
+lazy from geoknn.maps.region import region_map
 
 _EXPLAINED_AT_ONCE = 4_000  # places, each of which gives k rows or more
 
@@ -155,14 +159,10 @@ class PointResults:
             if extension(path) in TABLE_EXTENSIONS:
                 write(index.set_axis(index.index.astype(str)).reset_index(), path)
             else:
-                from geoknn.maps.plots import plot_price_index
-
                 plot_price_index(index, str(self.columns.target), path)
             self.files.announce(wrote(path, "the price index"))
 
     def _regions(self, model: Any) -> Any:
-        from geoknn.export.regions import regions
-
         args = self.args
         files = self.files
         with self.report.step():
@@ -174,9 +174,6 @@ class PointResults:
 
     def _write_map(self, model: Any, regions: Any) -> None:
         """Draw the known places and those to estimate."""
-        from geoknn.maps.estimate import estimate_map
-        from geoknn.maps.region import region_map
-
         draw: Any = estimate_map
         if self.columns.are_labels:
             draw = partial(region_map, regions=regions)

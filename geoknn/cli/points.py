@@ -18,6 +18,9 @@ from geoknn.cli.report import Report, say, wrote
 from geoknn.columns import folded
 from geoknn.errors import GeoKNNError
 from geoknn.io.reading import Source
+lazy from geoknn.maps.plots import plot_errors_by_k
+lazy from geoknn.model_selection.evaluation import evaluate
+lazy from geoknn.model_selection.folds import SpatialKFold
 
 KEYWORDS = (
     *("n_neighbors", "kernel", "power", "scales", "attribute_metric", "categories"),
@@ -94,8 +97,6 @@ class PointsCommand:
                 with self.report.step():
                     by_k = knn.errors_by_k()
             if args.plot:
-                from geoknn.maps.plots import plot_errors_by_k
-
                 plot_errors_by_k(by_k, args.plot)
                 files.announce(wrote(args.plot))
         if args.check:
@@ -103,8 +104,6 @@ class PointsCommand:
 
     def _check(self, models: dict[str, Any], knn: Any, by_k: pd.DataFrame) -> None:
         """Print the cross-validated errors of the models, and the k-NN's error for each k."""
-        from geoknn.model_selection.evaluation import evaluate
-
         with self.report.step():
             models = {name: self._with_columns(model) for name, model in models.items()}
             table = evaluate(
@@ -132,8 +131,6 @@ class PointsCommand:
 
     def _folds(self) -> Any:
         """The blocks of --check, refused now if the places are too few for them."""
-        from geoknn.model_selection.folds import SpatialKFold
-
         folding = given(self.args, "n_splits", "block_size", "buffer")
         folding.setdefault("buffer", "auto")
         folds = SpatialKFold(**folding)

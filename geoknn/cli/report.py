@@ -5,13 +5,13 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
 from geoknn.cli.flags import as_flag
 from geoknn.errors import Message, withheld_notices
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 # The key under a table. Columns keep the names that they have in Python.
@@ -91,7 +91,7 @@ class Report:
         """Print a result."""
         print(_printable(text), end="\n\n", file=self._stream, flush=True)
 
-    def table(self, title: str, table: "pd.DataFrame") -> None:
+    def table(self, title: str, table: pd.DataFrame) -> None:
         """Print a table of results, and a key to the terms that no earlier table had."""
         rows = table.to_string(index=False, na_rep="", float_format=_number)
         terms = {term: text for term, text in _terms(table) if term not in self._explained}
@@ -105,9 +105,6 @@ class Report:
         if rows_on_screen or not sys.stderr.isatty():
             yield None
             return
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
         columns = "{task.completed:,.0f} rows", BarColumn(), TimeElapsedColumn()
         console = Console(stderr=True)
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
@@ -115,7 +112,7 @@ class Report:
             yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _terms(table: "pd.DataFrame") -> Iterator[tuple[str, str]]:
+def _terms(table: pd.DataFrame) -> Iterator[tuple[str, str]]:
     """The terms in a table that need explaining, with their meanings."""
     for column in table.columns:
         if column in _COLUMNS:

@@ -18,6 +18,7 @@ from geoknn.errors import GeoKNNError
 from geoknn.io.joining import join_sources
 from geoknn.io.rasters import is_raster
 from geoknn.no_data import judged_when_read
+lazy from geoknn.areal.checking import check_smoothing
 
 
 @judged_when_read()
@@ -74,8 +75,6 @@ class _SmoothCommand:
 
     def check(self) -> None:
         """Print each method's error on merged areas, and the verdict."""
-        from geoknn.areal.checking import check_smoothing
-
         with self.report.step():
             settings = given(self.args, "population", "per", "multiplier")
             settings |= self.support | self.options

@@ -6,11 +6,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from geoknn.errors import GeoKNNError, import_extra
-
-Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10  # a scheduler that is running answers in far less
 WORKER_SECONDS = 30  # long enough for Dask to replace a worker that has died
@@ -23,9 +21,9 @@ def check_scheduler(address: str) -> None:
         pass
 
 
-def map_on_cluster(
+def map_on_cluster[Result](
     address: str, function: Callable[..., Result], shared: Any, arguments: Iterable[tuple[Any, ...]]
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Each ``function(shared, *arguments)``, as it finishes. A worker gets `shared` once."""
     with _client(address) as client:
         # A task and not scattered data, so that the scheduler can send it again if workers die.

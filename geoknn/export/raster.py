@@ -10,6 +10,9 @@ import geopandas as gpd
 import numpy as np
 import pyproj
 import shapely
+lazy import rasterio
+lazy from rasterio.features import geometry_mask
+lazy from rasterio.windows import Window, subdivide
 
 from geoknn.arrays import Flags, Floats
 from geoknn.base import Band, SpatialModel, check_drawable
@@ -111,10 +114,6 @@ def _grid(bounds: Floats, cell_size: float | Literal["auto"], crs: pyproj.CRS) -
 
 
 def _write(path: Path, grid: Grid, model: SpatialModel, outline: gpd.GeoSeries) -> None:
-    import rasterio
-    from rasterio.features import geometry_mask
-    from rasterio.windows import Window, subdivide
-
     layout = {"width": grid.columns, "height": grid.rows, "count": len(model.bands_)}
     layout["transform"] = rasterio.Affine(grid.cell, 0, grid.west, 0, -grid.cell, grid.north)
     is_summed = model.bands_[0].is_summed
@@ -168,8 +167,6 @@ def _checksum(bands: np.ndarray) -> int:
 
 def _verify(path: Path, checksums: dict[Any, int]) -> None:
     """Read the raster back, because GDAL does not report a write that fails as the file closes."""
-    import rasterio
-
     with suppress(OSError), rasterio.open(path, num_threads="all_cpus") as tiff:
         found = {window: _checksum(tiff.read(window=window)) for window in checksums}
         # A CRS that TIFF has no tags for is in a sidecar, which may be what was cut short.

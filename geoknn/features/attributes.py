@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from geoknn.errors import Column, GeoKNNError, Option, notify
 from geoknn.saving.records import Record, Recorded
 from geoknn.validation import are_ordinary, as_numbers, as_values, check_choice, refuse_rows
 
-Categories: TypeAlias = str | Mapping[Any, str | Sequence[Any] | Mapping[Any, float]] | None
+type Categories = str | Mapping[Any, str | Sequence[Any] | Mapping[Any, float]] | None
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATED = {"datetime64", "datetime", "date"}

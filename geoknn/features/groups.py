@@ -105,7 +105,7 @@ def distinct_rows(*columns: np.ndarray) -> Integers:
 def first_rows(numbers: Integers, count: int = 0) -> Integers:
     """The first row that has each number from 0, or -1; for at least `count` numbers."""
     rows = len(numbers)
-    first = np.full(max(numbers.max() + 1, count), rows)
+    first = np.full(max(int(numbers.max()) + 1, count), rows)
     np.minimum.at(first, numbers, np.arange(rows))
     return np.where(first < rows, first, -1)
 

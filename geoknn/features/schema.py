@@ -1,7 +1,7 @@
 """Which columns of X are the place and which are attributes, remembered from the fit."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import geopandas as gpd
 import numpy as np
@@ -32,7 +32,7 @@ from geoknn.geometry.strays import FailedGeocodes
 from geoknn.neighbors.positions import Positions
 from geoknn.saving.records import Record, Recorded
 
-Table: TypeAlias = pd.DataFrame | np.ndarray
+type Table = pd.DataFrame | np.ndarray
 
 _UNDATED = "Places with no {!r}, estimated as of the last one, {:%Y-%m-%d}: {count}."
 

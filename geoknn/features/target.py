@@ -18,7 +18,7 @@ class TargetScale(NamedTuple):
     shift: float = 0.0
 
     @classmethod
-    def standardising(cls, y: Floats, is_log: bool) -> "TargetScale":
+    def standardising(cls, y: Floats, is_log: bool) -> TargetScale:
         """The scale on which these values have a mean of 0 and a standard deviation of 1."""
         z = cls(is_log).transform(y)
         return cls(is_log, float(z.mean()), float(z.std()) if np.ptp(z) else 1.0)

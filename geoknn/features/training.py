@@ -51,12 +51,12 @@ class TrainingSet(Recorded):
         positions = Positions(*columns, has_places)
         vars(self).update(attributes=attributes, positions=positions, targets=targets)
 
-    def record_within(self, whole: "TrainingSet") -> Record:
+    def record_within(self, whole: TrainingSet) -> Record:
         """The record of these rows as some of the `whole`'s, with the order of their samples."""
         chosen = np.searchsorted(whole.rows, self.rows)
         return {"position": chosen, "weight": self.weights, "sampling_order": self._shuffled}
 
-    def part(self, record: Record) -> "TrainingSet":
+    def part(self, record: Record) -> TrainingSet:
         """The rows that `record_within` recorded."""
         part = replace(self.take(record["position"]), weights=record["weight"])
         order = vars(part)["_shuffled"] = record["sampling_order"]
@@ -66,7 +66,7 @@ class TrainingSet(Recorded):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, rows: Integers) -> "TrainingSet":
+    def take(self, rows: Integers) -> TrainingSet:
         """Some of the rows."""
         columns = self.targets[rows], self.weights[rows], self.rows[rows], self.groups[rows]
         return TrainingSet(self.attributes, self.positions.take(rows), *columns)

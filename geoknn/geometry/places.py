@@ -1,7 +1,7 @@
 """Places in any accepted form, as WGS84 longitudes and latitudes."""
 
 from collections.abc import Collection, Hashable, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import geopandas as gpd
 import numpy as np
@@ -15,12 +15,10 @@ from geoknn.geometry.antimeridian import unwrapped
 from geoknn.geometry.crs import as_crs, to_degrees, to_wgs84
 from geoknn.validation import as_numbers
 
-Places: TypeAlias = (
-    gpd.GeoDataFrame | gpd.GeoSeries | pd.DataFrame | np.ndarray | Sequence[Sequence[Any]]
-)
+type Places = gpd.GeoDataFrame | gpd.GeoSeries | pd.DataFrame | np.ndarray | Sequence[Sequence[Any]]
 """Geometries, a table with coordinate columns, or rows that start with longitude and latitude."""
 
-Coordinates: TypeAlias = Literal["auto"] | Sequence[str] | None
+type Coordinates = Literal["auto"] | Sequence[str] | None
 
 EXAMPLE_COORDINATES = Option("coordinates", ("lon", "lat"))
 

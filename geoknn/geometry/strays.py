@@ -52,7 +52,7 @@ class FailedGeocodes:
             self._origins.append((east[0], north[0]))
 
     @classmethod
-    def at(cls, origins: list[tuple[float, float]]) -> "FailedGeocodes":
+    def at(cls, origins: list[tuple[float, float]]) -> FailedGeocodes:
         """For data whose `remote_origins` are known."""
         self = cls(np.empty(0), np.empty(0), None)
         self._origins = self._known_remote = origins

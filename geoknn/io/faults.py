@@ -27,7 +27,7 @@ def parsing(*failures: type[Exception]) -> Iterator[None]:
     of_the_file: tuple[type[Exception], ...] = (OSError, *failures)
     try:
         yield
-    except (GeoKNNError, MemoryError, Warning):
+    except GeoKNNError, MemoryError, Warning:
         raise
     except UnicodeError as error:
         remedy = Option("encoding", "cp1252")

@@ -1,5 +1,6 @@
 """The one conversion of what users pass in Python: Arrow frames, and columns of WKT or WKB."""
 
+from collections.abc import Callable
 from functools import partial, wraps
 from inspect import signature
 from pathlib import PurePath
@@ -16,7 +17,6 @@ from geoknn.geometry.places import find_coordinates, geometries_of
 from geoknn.geometry.wellknown import PROBED_ROWS, are_shapes, parse_shapes, place_column_among
 from geoknn.io import geoparquet, tables
 from geoknn.io.geoparquet import PANDAS_INDEX, ShapeColumn
-from geoknn.validation import Function
 
 _PLACES = {"X", "places", "at", "areas", "support", "register", "within", "units", "outline"}
 _TABLES = (_PLACES - {"support", "units"}) | {"table", "addresses", "frame"}  # which no text can be
@@ -29,7 +29,7 @@ _PAIRED = {
 }
 
 
-def taking_frames(function: Function) -> Function:
+def taking_frames[Function: Callable[..., Any]](function: Function) -> Function:
     """Let a public function or method take any Arrow frame or column as if it were pandas'.
 
     In the arguments that hold places, a column of WKT or WKB also becomes the geometry.
@@ -59,7 +59,7 @@ def taking_frames(function: Function) -> Function:
             named = dict(zip(parameters, args, strict=False)) | keywords
             for table, column in pairs:
                 _check_order(table, named.get(table), column, named.get(column))
-        given = [*map(converted, parameters, args), *args[len(parameters) :]]
+        given = [*map(converted, parameters, args, strict=False), *args[len(parameters) :]]
         return function(*given, **{name: converted(name, each) for name, each in keywords.items()})
 
     return cast(Function, run)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from itertools import product
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,10 +14,10 @@ from geoknn.errors import GeoKNNError, sample_of
 from geoknn.io.dialect.cells import matching
 from geoknn.io.reading import Source
 
-On: TypeAlias = str | Mapping[str, str]
+type On = str | Mapping[str, str]
 """Columns to match, as ``"A=B,C=D"`` or ``{"A": "B", "C": "D"}``. ``"A"`` means ``"A=A"``."""
 
-Pairs: TypeAlias = list[tuple[list[str], list[str]]]
+type Pairs = list[tuple[list[str], list[str]]]
 """Columns of one table, and those of the other that they match."""
 
 _CODE_AND_NAME = r"^(\S*\d[^\s:]*)(?:\s*:|\s).*\pL.*$|^.*\pL.*[(\[](\S*\d\S*)[)\]]$"
@@ -175,7 +174,7 @@ def _run_together(keys: pd.DataFrame, codes: pa.Array) -> pa.Array:
 
 
 def _mostly(keys: pa.Array, pattern: str) -> bool:
-    return 2 * matching(keys, pattern).sum() > len(keys)
+    return 2 * int(matching(keys, pattern).sum()) > len(keys)
 
 
 def _typed(keys: pd.DataFrame) -> pa.Array:

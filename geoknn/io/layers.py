@@ -18,6 +18,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
+lazy import pyogrio
+lazy import pyogrio.raw
 
 from geoknn.columns import unused_name
 from geoknn.errors import GeoKNNError, Option, notify, sample_of, suggestion
@@ -93,8 +95,6 @@ def _table_of(path: Path, found: _Layer, encoding: str | None, label: str) -> pa
 
 def write_layer(table: pa.Table, path: Path) -> None:
     """Write GeoJSON or a GeoPackage, from a table with at most one geometry column."""
-    import pyogrio
-
     tables.check_names(map(str.lower, table.column_names))  # GDAL would merge Name and name
     name = tables.main_shapes(table)
     kind = crs = None
@@ -129,8 +129,6 @@ def write_layer(table: pa.Table, path: Path) -> None:
 
 def _read(layer: _Layer, encoding: str | None) -> tuple[dict[str, Any], pa.Table]:
     """A layer's description, and its rows with their feature ids as the first column."""
-    import pyogrio
-
     options: dict[str, Any] = {
         "layer": layer.number,
         "datetime_as_string": True,
@@ -151,8 +149,6 @@ def _read(layer: _Layer, encoding: str | None) -> tuple[dict[str, Any], pa.Table
 
 def _straightened(wkb: pa.ChunkedArray, layer: _Layer) -> pa.ChunkedArray | pa.Array:
     """Shapes with any curves as short straight lines, which GDAL's other way of reading gives."""
-    import pyogrio.raw
-
     if not pc.any(pc.match_substring_regex(wkb, _CURVED)).as_py():
         return wkb
     with parsing(Exception), warnings.catch_warnings(action="ignore"):
@@ -229,8 +225,6 @@ def _find_layers(path: Path, wanted: str | None) -> list[_Layer]:
 
 def _layers(path: Path) -> list[_Layer]:
     """The layers of a file, or of the spatial files at any depth in a zip."""
-    import pyogrio
-
     datasets = {PurePosixPath(path.name): str(path)}
     if extension(path) == ".zip":
         datasets = {member: _in_zip(path, member) for member in spatial_members(path)}

@@ -34,14 +34,14 @@ class _Claim(NamedTuple):
     folders_above: set[object]
 
     @classmethod
-    def of(cls, path: str | Path, label: str, stream: int) -> "_Claim":
+    def of(cls, path: str | Path, label: str, stream: int) -> _Claim:
         if str(path) == STANDARD_STREAM:
             return cls(label, _redirection(stream), set())
         target = resolved(path)
         members = [target, *(target.rglob("*") if target.is_dir() else _sidecars(path))]
         return cls(label, set(map(_identity, members)), set(map(_identity, target.parents)))
 
-    def overlaps(self, other: "_Claim") -> bool:
+    def overlaps(self, other: _Claim) -> bool:
         is_or_holds = self.members & (other.members | other.folders_above)
         return bool(is_or_holds or other.members & self.folders_above)
 
@@ -100,7 +100,7 @@ def replacing_together() -> Iterator[_Batch]:
         return
     with ExitStack() as folders:
         batch = _Batch(folders, [])
-        with _joining(batch):
+        with _open_batch.set(batch):
             yield batch
         for draft in batch.drafts:  # an editor may have opened one in the meantime
             _check_writable(draft.path, draft.is_folder)
@@ -123,21 +123,12 @@ def replacing(path: str | Path, as_folder: bool = False) -> Iterator[Path]:
         work = Path(batch.folders.enter_context(hidden))
         draft = work / "draft" / _named(path).name
         draft.parent.mkdir()
-        with _joining(None):  # the files of a folder's draft must not wait for the batch
+        with _open_batch.set(None):  # the files of a folder's draft must not wait for the batch
             yield draft
         for file in filter(Path.is_file, draft.parent.rglob("*")):
             with file.open("r+b") as written:
                 os.fsync(written.fileno())
         batch.drafts.append(_Draft(draft, path, as_folder, work))
-
-
-@contextmanager
-def _joining(batch: _Batch | None) -> Iterator[None]:
-    token = _open_batch.set(batch)
-    try:
-        yield
-    finally:
-        _open_batch.reset(token)
 
 
 @contextmanager

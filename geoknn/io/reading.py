@@ -246,7 +246,7 @@ class Source:
                 yield batch, self.places_in(batch, start, attributes, located)
                 start += len(batch)
 
-    def holding(self, table: pa.Table, coordinates: Coordinates) -> "Source":
+    def holding(self, table: pa.Table, coordinates: Coordinates) -> Source:
         """This file as if it held another table, with WGS84 places in its `coordinates`."""
         other = replace(self, coordinates=coordinates, crs=None)
         other.storage = self.storage.holding(table)

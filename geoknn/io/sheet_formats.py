@@ -9,8 +9,11 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import pairwise, product
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
+
+lazy import xlrd
+lazy from openpyxl.utils import coordinate_to_tuple
 
 from geoknn.io.paths import extension
 
@@ -25,7 +28,7 @@ _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _STYLE = "{urn:oasis:names:tc:opendocument:xmlns:style:1.0}"
 _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 
-Runs: TypeAlias = list[tuple[str, bool]]
+type Runs = list[tuple[str, bool]]
 """The pieces of a cell's text, and whether each is a superscript."""
 
 
@@ -101,8 +104,6 @@ def _xlsx_raised(content: bytes, strings: bytes) -> Iterator[tuple[int, int, Run
 
 
 def _position(reference: str) -> tuple[int, int]:
-    from openpyxl.utils import coordinate_to_tuple
-
     row, column = coordinate_to_tuple(reference)
     return row - 1, column - 1
 
@@ -118,8 +119,6 @@ def _uncomputed(content: bytes) -> list[str]:
 
 
 def _of_xls(path: Path, values: Any) -> Appearance:
-    import xlrd
-
     with xlrd.open_workbook(path, io.StringIO(), formatting_info=True, on_demand=True) as book:
         codes = [_matters(book.format_map[xf.format_key].format_str or "") for xf in book.xf_list]
         sheet = book.sheet_by_name(values.name)

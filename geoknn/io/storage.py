@@ -99,7 +99,7 @@ class Storage:
             self._whole = tables.concat(self.batches())
         return self._whole
 
-    def holding(self, table: pa.Table) -> "Storage":
+    def holding(self, table: pa.Table) -> Storage:
         """The same kind of file, with these rows."""
         other = copy.copy(self)
         other._whole = table

@@ -109,7 +109,7 @@ def from_frame(frame: pd.DataFrame) -> pa.Table:
             cells = pa.array(values, from_pandas=True)
         except UnicodeError as error:
             raise GeoKNNError(f"Column {name!r} holds text that is not valid: {error}.") from None
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             cells = pa.array(values.astype("string"))
         table = with_column(table, name, cells.cast("string") if cells.type == "null" else cells)
     return table

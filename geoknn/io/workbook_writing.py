@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+lazy import openpyxl
+lazy from openpyxl.cell import WriteOnlyCell
 
 from geoknn.errors import GeoKNNError
 from geoknn.io.dialect.cells import spelled_out
@@ -33,9 +35,6 @@ def check_row_count(tables: Iterable[pa.Table]) -> None:
 
 def write_workbook(table: pa.Table, path: Path) -> None:
     """Write one sheet, in which text is never a formula."""
-    import openpyxl
-    from openpyxl.cell import WriteOnlyCell
-
     check_row_count([table])
     if table.num_columns > _MOST_COLUMNS:
         raise GeoKNNError(f"A workbook holds {_MOST_COLUMNS:,} columns at most. Write CSV.")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib import colormaps
 
 from geoknn.columns import as_list, find_column
 from geoknn.errors import GeoKNNError, Option
@@ -55,8 +56,6 @@ class MapOptions:
 
     def __post_init__(self) -> None:
         if self.cmap is not None:
-            from matplotlib import colormaps
-
             check_choice("cmap", self.cmap, colormaps)
         if isinstance(self.scheme, str):
             if _squeezed(self.scheme) not in map(_squeezed, SCHEMES):

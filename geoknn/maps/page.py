@@ -12,12 +12,14 @@ from typing import Any
 import folium
 import numpy as np
 from folium.template import Template
+lazy from xstatic.pkg.leaflet import BASE_DIR
 
 from geoknn.io.outputs import check_outputs, replacing
 from geoknn.io.paths import extension
 from geoknn.maps.options import MAP_EXTENSIONS, PLOT_EXTENSIONS
 from geoknn.maps.payload import payload
 from geoknn.maps.picture import Picture
+lazy from geoknn.maps.figure import save_figure
 
 _SCRIPTS = (
     *("data", "text", "paint", "names", "pane", "panes", "print", "basemap", "legend"),
@@ -85,8 +87,6 @@ class Page(folium.Map):
         check_outputs([(outfile, MAP_EXTENSIONS)])
         with replacing(outfile) as draft:
             if extension(outfile) in PLOT_EXTENSIONS:
-                from geoknn.maps.figure import save_figure
-
                 save_figure(self.picture, draft)
             else:
                 super().save(draft, **kwargs)
@@ -114,8 +114,6 @@ def asset(name: str) -> str:
 
 @cache
 def _head() -> str:
-    from xstatic.pkg.leaflet import BASE_DIR
-
     def image(name: str) -> str:
         return "data:image/png;base64," + b64encode(Path(BASE_DIR, name).read_bytes()).decode()
 

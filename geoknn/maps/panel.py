@@ -145,7 +145,8 @@ def _dots(axes: Axes, dots: Dots, pane: Pane, scale: Scale) -> None:
 def _frame(axes: Axes, picture: Picture, heading: str) -> None:
     """Show the land, undistorted, under a heading and a rule."""
     low, high = picture.bounds[:2], picture.bounds[2:]
-    half = 0.51 * ((high - low) / axes.bbox.size).max() * axes.bbox.size
+    pixels = np.array(axes.bbox.size)
+    half = 0.51 * ((high - low) / pixels).max() * pixels
     x, y = np.c_[(low + high) / 2 - half, (low + high) / 2 + half]
     axes.set(xlim=x, ylim=y)
     axes.set_axis_off()

@@ -182,7 +182,7 @@ class Picture:
         """The land as one shape, in an array."""
         return np.array([shapely.union_all(made_valid(self.land.geometry))])
 
-    def as_shown(self) -> "Picture":
+    def as_shown(self) -> Picture:
         """The picture less what belongs to a pane that is not shown, which no file should hold."""
         if self.options.panes == "left":
             views = [View(each.name, each.scale, each.left, Pane()) for each in self.views]

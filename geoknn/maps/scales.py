@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
+lazy import mapclassify
 
 from geoknn.arrays import Floats, Integers
 from geoknn.columns import PERCENT_WORD, SHARE_WORD, has_word
@@ -221,8 +222,6 @@ def _class_edges(values: Floats, options: MapOptions) -> Floats:
 
 
 def _classified(values: Floats, scheme: str) -> Sequence[float]:
-    import mapclassify
-
     if len(distinct := np.unique(values)) <= 5:
         return ((distinct[1:] + distinct[:-1]) / 2).tolist()
     if len(values) > _MOST_CLASSIFIED:  # Fisher-Jenks takes quadratic time.

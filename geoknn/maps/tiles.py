@@ -4,6 +4,8 @@ import html
 import re
 from typing import Any, NamedTuple
 
+lazy from xyzservices import TileProvider, providers
+
 from geoknn.errors import GeoKNNError, Option, suggestion
 
 DEFAULT_TILES = "Esri.WorldGrayCanvas"
@@ -53,8 +55,6 @@ def base_map(tiles: Any, credit: str | None = None) -> BaseMap:
 
 
 def _provider_called(name: Any) -> Any:
-    from xyzservices import TileProvider, providers
-
     provider = name
     if not isinstance(name, TileProvider):
         whole = "OpenStreetMap.Mapnik" if str(name).casefold() == "openstreetmap" else str(name)
@@ -71,7 +71,6 @@ def _provider_called(name: Any) -> Any:
 
 def _provider_at(url: str) -> Any:
     """The known provider whose tiles a URL is for, or an empty one."""
-    from xyzservices import providers
 
     def start(provider: Any) -> str:
         filled = _FIELD.sub(lambda field: str(provider.get(field[1], field[0])), provider.url)

@@ -140,7 +140,7 @@ class Learner:
         gradient["scales"] = np.append(by_scale[:3].sum(), by_scale[3:])
         by_step = step_gradient(self.steps, self.located, lists, slope.by_offset, pulls)
         gradient["bends"] = by_step * self.warps.bendable[:, None]
-        return pulls @ errors / 2, gradient
+        return float(pulls @ errors) / 2, gradient
 
     def _batch(self, lists: Integers, values: Floats) -> Batch:
         rows = lists % self.rows.size
@@ -161,7 +161,8 @@ class Learner:
             for kind in (sizes == 1, sizes > 1):
                 if not len(own := np.flatnonzero(wanted & kind & (self.fold_of_row == fold))):
                     continue
-                found = index.nearest(index.positions.take(own), count + sizes[own].max())[1]
+                depth = count + int(sizes[own].max())
+                found = index.nearest(index.positions.take(own), depth)[1]
                 in_group = groups[found] == groups[own, None]
                 group_last = np.argsort(in_group, axis=1, kind="stable")
                 others = np.take_along_axis(found, group_last[:, :count], axis=1)

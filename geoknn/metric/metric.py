@@ -113,7 +113,7 @@ def fixed_metric(training: TrainingSet, scales: str | Mapping[Any, float], norm:
         return Metric(encoding, np.empty(0))
     axes = encoding.axes(training.positions.attributes)
     rates = np.ones(axes.shape[1])
-    origin = 0.0
+    origin: Floats | float = 0.0
     if isinstance(scales, Mapping):
         rates = _given_rates(scales, [each.name for each in training.attributes])
     elif scales != "none":

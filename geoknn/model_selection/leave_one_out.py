@@ -9,6 +9,7 @@ import pandas as pd
 
 from geoknn.geometry.places import Places
 from geoknn.points.knn import KNNEstimator
+lazy from geoknn.model_selection.refits import refitted_frame
 
 
 @dataclass
@@ -27,8 +28,6 @@ class LeaveOneOut:
         """`predict_frame` for every row of the fit."""
         if self._is_knn:
             return self.model.predict_frame(None, self.interval)
-        from geoknn.model_selection.refits import refitted_frame  # which is slow to import
-
         X, y, *_ = self.data or self.model.fitted_data()
         return refitted_frame(self.model, X, y)
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from geoknn.arrays import Floats, Integers, ranges
 from geoknn.neighbors._kernels.lanes import LANES
@@ -18,9 +19,6 @@ from geoknn.neighbors._kernels.workspace import Search, new_search
 from geoknn.neighbors.positions import Positions, sweep
 from geoknn.neighbors.sites import Sites, SitesWithRemainders
 from geoknn.parallel import once_a_thread
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 TIE = 1e-6
 """Distances within this many metres are equal."""
@@ -44,12 +42,12 @@ class Query(NamedTuple):
     positions: Positions
     exclude: Integers | None = None  # for each place, a row to leave out with its group, or -1
 
-    def take(self, places: slice | np.ndarray) -> "Query":
+    def take(self, places: slice | np.ndarray) -> Query:
         """The query for some of the places."""
         exclude = None if self.exclude is None else self.exclude[places]
         return Query(self.positions.take(places), exclude)
 
-    def with_attribute(self, column: int, values: Floats | float) -> "Query":
+    def with_attribute(self, column: int, values: Floats | float) -> Query:
         """The same query, with other values of one attribute."""
         attributes = self.positions.attributes.copy()
         attributes[:, column] = values
@@ -75,10 +73,8 @@ class NeighborBlock(NamedTuple):
         """Each place's sum of a number, or a row of them, for each entry."""
         return np.add.reduceat(entries, self.starts[:-1])
 
-    def matrix(self) -> "csr_array":
+    def matrix(self) -> csr_array:
         """The weights as a sparse (places, sites) array."""
-        from scipy.sparse import csr_array
-
         return csr_array((self.weight, self.site, self.starts), (len(self.places), len(self.sites)))
 
     def offsets(self) -> Floats:
@@ -196,7 +192,8 @@ class NeighborIndex:
             sites = self._with_remainders
             swaps, sizes = sites.swaps, sites.group_sizes
             groups = sites.groups_of(query.exclude)
-            weighting = weighting._replace(k=min(weighting.k, self.positions.size - sizes.max()))
+            others = self.positions.size - int(sizes.max())
+            weighting = weighting._replace(k=min(weighting.k, others))
             if weighting.kernel == "smooth":  # which counts sites
                 sizes = np.diff(swaps.first)
         rule = _rule(weighting, sites)
@@ -210,7 +207,7 @@ class NeighborIndex:
             spare = sizes[groups[batch][order]]
             for among in (spare <= _SMALL_GROUP, spare > _SMALL_GROUP):
                 if among.any():
-                    list_all(batch, points, order[among], spare[among].max())
+                    list_all(batch, points, order[among], int(spare[among].max()))
 
         def list_all(batch: slice, points: Floats, order: Indices, spare: int) -> None:
             search = self._search(sites.tree, weighting, spare)

@@ -36,12 +36,12 @@ class Positions:
         self.size = len(lon)
         self.axes = 3 + self.attributes.shape[1]
 
-    def take(self, rows: slice | np.ndarray) -> "Positions":
+    def take(self, rows: slice | np.ndarray) -> Positions:
         """Some of the rows."""
         attributes = self.attributes[rows] if self.axes > 3 else None
         return Positions(self.lon[rows], self.lat[rows], attributes, self.has_places)
 
-    def with_attributes(self, attributes: Floats | None) -> "Positions":
+    def with_attributes(self, attributes: Floats | None) -> Positions:
         """The same places, with other attributes or none."""
         return Positions(self.lon, self.lat, attributes, self.has_places)
 

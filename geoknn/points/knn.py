@@ -24,7 +24,7 @@ from geoknn.points.estimator import PointEstimator
 from geoknn.saving.records import Record, require
 from geoknn.validation import MOST_NEIGHBORS, check_choice, check_count, check_number
 
-K_CHOICES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+K_CHOICES: tuple[int, ...] = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 """Half an octave apart, since the error changes slowly with k."""
 
 VALIDATION_ROWS = 4_000
@@ -168,7 +168,8 @@ class KNNEstimator(PointEstimator):
         """For each row of X and then for none, a training row of its group, or -1."""
         given = self._all_rows
         rows = np.full(len(self.row_status_) + 1, -1)
-        rows[given.rows] = first_rows(self.training_.groups, given.groups.max() + 1)[given.groups]
+        first = first_rows(self.training_.groups, int(given.groups.max()) + 1)
+        rows[given.rows] = first[given.groups]
         return rows
 
     def _as_rows(self, leave_out: Any, count: int) -> Integers:

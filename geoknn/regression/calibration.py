@@ -49,7 +49,7 @@ class Calibration(Recorded):
             logs = design @ coefficients
             ratios = sizes * np.exp(-logs)
             loss = (logs + ratios).sum() + coefficients @ coefficients / 8
-            return loss, (1 - ratios) @ design + coefficients / 4
+            return float(loss), (1 - ratios) @ design + coefficients / 4
 
         limits = [_POWERS] * 2 + [_LOG_SIZES] * len(self._knots)
         self._coefficients = minimize(deviance, np.zeros(len(limits)), jac=True, bounds=limits).x

@@ -60,7 +60,7 @@ class Intervals:
         return {"left_out": left_out, "calibration": calibration}
 
     @classmethod
-    def from_record(cls, record: Record | None, model: Regression) -> "Intervals":
+    def from_record(cls, record: Record | None, model: Regression) -> Intervals:
         """The reverse of `record`."""
         self = cls(model)
         if record is not None:

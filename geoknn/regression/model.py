@@ -47,7 +47,7 @@ class Regression:
         }
 
     @classmethod
-    def from_record(cls, record: Record, index: MetricIndex, weighting: Weighting) -> "Regression":
+    def from_record(cls, record: Record, index: MetricIndex, weighting: Weighting) -> Regression:
         """The reverse of `record`."""
         scale = TargetScale(**record["target_scale"])
         values = RowValues(scale.transform(index.training.targets))
@@ -65,7 +65,7 @@ class Regression:
         )
         return model.following_trends(trends) if (trends := record["trends_past_range"]) else model
 
-    def following_trends(self, known: Record | None = None) -> "Regression":
+    def following_trends(self, known: Record | None = None) -> Regression:
         """The same model, which also follows its attributes' trends past their fitted range."""
         extrapolation = Extrapolation(self.index.training, self.predict_on_scale)
         if known is not None:

@@ -25,12 +25,12 @@ def price_index(model: Regression, period: str) -> pd.DataFrame:
         raise GeoKNNError(message, len(periods), _MOST_PERIODS, Option("period"))
     edges = np.append(as_days(periods.start_time), as_days(periods[-1:].end_time))
     homes = training.leave_one_out(training.validation_rows[:_HOMES])
-    values = []
+    levels = []
     for start, end in zip(edges[:-1].clip(*span), edges[1:].clip(*span), strict=True):
         days = np.linspace(start, end, homes.positions.size)
         estimates = model.predict(homes.with_attribute(column, days))
-        values.append(model.scale.inverse(model.scale.transform(estimates).mean()))
-    typical = np.array(values)
+        levels.append(model.scale.transform(estimates).mean())
+    typical = model.scale.inverse(np.array(levels))
     rows = training.validation_rows[: training.group_count]
     return pd.DataFrame(
         {

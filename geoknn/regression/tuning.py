@@ -227,7 +227,7 @@ class Tuner:
         from_logs, plain = each_on_a_thread(error, ["log", "identity"])
         return from_logs < _TRIAL_MARGIN * plain
 
-    def _on(self, rows: Integers, k: int) -> "Tuner":
+    def _on(self, rows: Integers, k: int) -> Tuner:
         """A tuner with the same options and a fixed k, for some of the rows."""
         weighting = self.weighting._replace(k=min(k, len(rows)))
         return replace(self, training=self.training.take(rows), weighting=weighting)

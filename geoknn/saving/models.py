@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.exceptions import NotFittedError
 
 import geoknn
 from geoknn.errors import withheld_notices
@@ -51,8 +52,6 @@ class Savable:
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            from sklearn.exceptions import NotFittedError
-
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -4,10 +4,10 @@ Those names are a promise to users. An attribute may be renamed freely, but its 
 """
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
-Record: TypeAlias = dict[str, Any]
-Names: TypeAlias = Mapping[str, str]
+type Record = dict[str, Any]
+type Names = Mapping[str, str]
 """Each name in a file, with the attribute that it is saved from."""
 
 

@@ -133,7 +133,7 @@ def _column_parts(column: pd.Series) -> dict[str, Any]:
     try:
         codes, values = pd.factorize(column)
         name = str(dtype) if pd.api.types.pandas_dtype(str(dtype)) == dtype else "object"
-    except (TypeError, NotImplementedError):  # cells that are lists, or a type with no name
+    except TypeError, NotImplementedError:  # cells that are lists, or a type with no name
         codes = np.arange(len(column))
         values = column
         name = "object"

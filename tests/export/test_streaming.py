@@ -1,5 +1,7 @@
 """A file's rows come out as they went in, with new columns, in one batch or in many."""
 
+from functools import partial
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -43,7 +45,7 @@ def small_batches(monkeypatch):
 def as_stored(path):
     """Read by other libraries, with nothing parsed."""
     if path.suffix in (".csv", ".xlsx"):
-        reader = pd.read_csv if path.suffix == ".csv" else pd.read_excel
+        reader = pd.read_csv if path.suffix == ".csv" else partial(pd.read_excel, engine="openpyxl")
         return reader(path, dtype=str, keep_default_na=False)
     if path.suffix == ".parquet":
         return pd.read_parquet(path)

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from geoknn.arrays import Flags, Floats
 from geoknn.io.tables import is_text
 
-Cells: TypeAlias = pa.ChunkedArray
+type Cells = pa.ChunkedArray
 
 MISSING = (
     r"(?i)^(|\.+|…|:|\?|n[./]?[acdrs]\.?|s([./]?o\.?)?|nan|null|none|<na>|\\n|#[a-z/0]+[!?]?)$"

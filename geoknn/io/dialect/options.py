@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from geoknn.errors import GeoKNNError, Option
 
-Marks: TypeAlias = str | float | Sequence[str | float]
+type Marks = str | float | Sequence[str | float]
 
 DECIMAL_MARKS = Option("decimal", "."), Option("decimal", ",")
 DATE_ORDERS = Option("dates", "dmy"), Option("dates", "mdy")

@@ -351,7 +351,7 @@ def _hold_numbers(name: str, distinct: Cells, mostly: bool) -> bool:
         words = 0
     elif mostly or not are_words(distinct[:_PROBED]).any():
         numbers = are_numbers(distinct).sum()
-        words = are_words(distinct).sum()
+        words = int(are_words(distinct).sum())
         # 12 b may be a house's number, and <18 and C may be classes, unless these are statistics.
         is_marked = ~cell.are_plain_numbers(distinct) & matching(distinct, rf"\pL$|{cell.BOUND}")
         is_marked &= ~matching(distinct, rf"({cell.MISSING})|^[nNxX]$|\pL{{4}}|\d{{3}}[+-]$")

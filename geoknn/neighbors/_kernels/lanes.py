@@ -10,7 +10,7 @@ import math
 import operator
 from collections.abc import Callable
 from itertools import accumulate, pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -23,7 +23,7 @@ from .compiling import inlined
 
 LANES = 8  # float64 values in one cache line
 
-Lanes: TypeAlias = Any
+type Lanes = Any
 
 # Numba passes an intrinsic its first argument itself, which type checkers cannot know.
 intrinsic: Any = extending.intrinsic

@@ -42,13 +42,13 @@ class Posteriors(NamedTuple):
     costs: Floats  # (n, classes): minus the log of prior × likelihood
 
     @classmethod
-    def new(cls, size: int, classes: int, *wanted: str) -> "Posteriors":
+    def new(cls, size: int, classes: int, *wanted: str) -> Posteriors:
         """Room for the codes and for the other results named."""
         confidences, probabilities, costs = (size * (name in wanted) for name in cls._fields[1:])
         tables = np.empty((probabilities, classes)), np.empty((costs, classes))
         return cls(np.empty(size, dtype=np.int64), np.empty(confidences), *tables)
 
-    def take(self, rows: slice | Flags) -> "Posteriors":
+    def take(self, rows: slice | Flags) -> Posteriors:
         """Some of the rows."""
         parts: list[np.ndarray] = [part[rows] if len(part) else part for part in self]
         return Posteriors(*parts)

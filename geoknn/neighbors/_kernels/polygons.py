@@ -35,12 +35,12 @@ class Edges(NamedTuple):
         owner = np.repeat(np.arange(len(counts)), counts)
         return sums_by(owner, values, len(counts))
 
-    def take(self, polygons: slice) -> "Edges":
+    def take(self, polygons: slice) -> Edges:
         """The edges of a run of the polygons."""
         first = self.first[polygons.start : polygons.stop + 1]
         return Edges(self.ends[first[0] : first[-1]], first - first[0], self.bounds[polygons])
 
-    def of(self, polygons: Integers) -> "Edges":
+    def of(self, polygons: Integers) -> Edges:
         """A copy of the edges of any of the polygons."""
         starts, stops = self.first[polygons], self.first[polygons + 1]
         first = np.append(0, np.cumsum(stops - starts))
