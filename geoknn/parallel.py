@@ -83,7 +83,7 @@ def each_on_a_thread[Argument, Result](
             for at in range(block.start, block.stop):
                 results[at] = function(arguments[at])
 
-    in_blocks(work, len(arguments), first_block=1)
+    in_blocks(work, len(arguments), first_block=1, largest_block=1)
     return [results[at] for at in range(len(arguments))]
 
 
@@ -103,7 +103,9 @@ def _cores() -> int:
     return os.process_cpu_count() or 1
 
 
-def in_blocks(work: Callable[[slice], object], size: int, first_block: int = 256) -> None:
+def in_blocks(
+    work: Callable[[slice], object], size: int, first_block: int = 256, largest_block: int = 1 << 62
+) -> None:
     """Call `work` on slices that cover ``range(size)``, from several threads if there is enough.
 
     Blocks grow from `first_block` while they are quick, so cheap work has little overhead and
@@ -130,7 +132,7 @@ def in_blocks(work: Callable[[slice], object], size: int, first_block: int = 256
                 began = time.perf_counter()
                 work(block)
                 quick = time.perf_counter() - began < _BLOCK_SECONDS
-                step = step * 4 if quick else max(step // 2, first_block)
+                step = min(step * 4, largest_block) if quick else max(step // 2, first_block)
         finally:
             with lock:
                 taken = size  # after a failure, this stops the other threads
@@ -148,6 +150,16 @@ def take_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
     in_blocks(take, len(rows), first_block=QUICK_ROWS)
     return taken
+
+
+def sort_on_threads(values: np.ndarray) -> None:
+    """Sort a one-dimensional array in place."""
+    if len(values) < 2 * QUICK_ROWS or thread_count() == 1:
+        values.sort()
+        return
+    middle = len(values) // 2
+    values.partition(middle)
+    each_on_a_thread(sort_on_threads, [values[:middle], values[middle:]])
 
 
 def _on_threads(task: Callable[[], None], threads: int) -> None:

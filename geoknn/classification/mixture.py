@@ -9,7 +9,6 @@ import pandas as pd
 from geoknn.arrays import Flags, Floats, Integers
 from geoknn.neighbors._kernels.densities import Kernels, new_kernels, score_kernels
 from geoknn.neighbors._kernels.likelihoods import Posteriors
-from geoknn.neighbors._kernels.ordering import Indices
 from geoknn.neighbors.positions import Positions, sweep
 
 _CELL = 0.4  # bandwidths across a cell whose rows are summarised together
@@ -57,13 +56,12 @@ class Mixture:
         self, kernels: Kernels, places: Positions, results: Posteriors, leave_out: bool = False
     ) -> Floats:
         """Fill in the results, and give the bandwidths from each place to its strongest kernel."""
-        attributes = np.require(places.attributes * self._rates, np.float64, ["C", "W"])
+        attributes = places.attributes * self._rates
         distances = np.empty(places.size)
 
-        def work(batch: slice, points: Floats, rows: Indices) -> None:
-            asked = points, attributes[batch], rows
-            outputs = results.take(batch), distances[batch]
-            score_kernels(kernels, self.bandwidths[0], leave_out, asked, *outputs)
+        def work(rows: Integers, points: Floats) -> None:
+            points[:, 3:] = attributes[rows]  # with NaN where they are missing
+            score_kernels(kernels, self.bandwidths[0], leave_out, points, rows, results, distances)
 
         sweep(places.with_attributes(np.nan_to_num(attributes)), kernels.tree, work)
         return distances

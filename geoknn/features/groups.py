@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from geoknn.arrays import Flags, Integers, sums_by
 from geoknn.errors import GeoKNNError, Option
 from geoknn.features.training import TrainingSet
+from geoknn.parallel import sort_on_threads
 
 _COINCIDENCE = 0.02  # a repeat that is less likely than this by chance is no coincidence
 _FEW_MIXED = 0.1  # as a share of the places that chance would give several values
@@ -49,7 +50,7 @@ def without_placeholders(ids: Any) -> pd.Series:
 def with_repeats_grouped(training: TrainingSet, are_labels: bool) -> TrainingSet:
     """The same rows, with those that repeat a place and a value joined into groups."""
     positions = training.positions
-    if positions.has_places and _all_differ(positions.lon + np.pi * positions.lat):
+    if positions.has_places and _has_no_repeats(training):
         return training
     place = distinct_rows(positions.lon, positions.lat)
     site = distinct_rows(place, *positions.attributes.T) if training.attributes else place
@@ -116,10 +117,14 @@ def _group_sites(training: TrainingSet) -> Integers:
     return distinct_rows(training.groups, positions.lon, positions.lat, *positions.attributes.T)
 
 
-def _all_differ(values: np.ndarray) -> bool:
-    """Whether no value repeats. They are sorted in place."""
-    values.sort()
-    return bool((values[1:] != values[:-1]).all())
+def _has_no_repeats(training: TrainingSet) -> bool:
+    """A quick proof that no two rows share a place and a value: a blend of the three differs."""
+    y = training.targets
+    blend = y * (np.e / (np.ptp(y) or 1))
+    blend += training.positions.lon
+    blend += np.pi * training.positions.lat
+    sort_on_threads(blend)
+    return bool((blend[1:] != blend[:-1]).all())
 
 
 def _are_copies(place: Integers, value: Integers) -> Flags:

@@ -10,7 +10,6 @@ lazy from scipy.sparse import csr_array
 
 from geoknn.arrays import Floats, Integers, ranges
 from geoknn.neighbors._kernels.lanes import LANES
-from geoknn.neighbors._kernels.ordering import Indices
 from geoknn.neighbors._kernels.passes import NO_SWAPS, fill_lists, fill_means, fill_nearest
 from geoknn.neighbors._kernels.tree import Tree, build_tree
 from geoknn.neighbors._kernels.weighting import KERNELS as KERNELS
@@ -159,10 +158,10 @@ class NeighborIndex:
         found = np.empty((positions.size, k), dtype=np.int64)
         search = once_a_thread(partial(new_search, tree, k, True, 0.0))
 
-        def work(batch: slice, points: Floats, order: Indices) -> None:
+        def work(places: Integers, points: Floats) -> None:
             members = self.sites.members, self.sites.starts
-            outputs = distances[batch], found[batch], np.empty((LANES, k + 1), dtype=np.int64)
-            fill_nearest(tree, search(), points, order, *members, *outputs)
+            outputs = distances, found, np.empty((LANES, k + 1), dtype=np.int64)
+            fill_nearest(tree, search(), points, places, *members, *outputs)
 
         lost = sweep(positions, tree, work)
         distances[lost] = np.nan
@@ -177,8 +176,8 @@ class NeighborIndex:
         rule = _rule(weighting, self.sites)
         search = once_a_thread(partial(self._search, tree, weighting))
 
-        def work(batch: slice, points: Floats, order: Indices) -> None:
-            fill_means(tree, search(), rule, points, order, values, means[batch])
+        def work(places: Integers, points: Floats) -> None:
+            fill_means(tree, search(), rule, points, places, values, means)
 
         means[sweep(positions, tree, work)] = np.nan
         return means
@@ -198,32 +197,32 @@ class NeighborIndex:
                 sizes = np.diff(swaps.first)
         rule = _rule(weighting, sites)
 
-        def work(batch: slice, points: Floats, order: Indices) -> None:
+        def work(places: Integers, points: Floats) -> None:
             if not len(groups):
-                list_all(batch, points, order, 0)
+                list_all(places, points, groups, 0)
                 return
             # Enough extra candidates that k remain when a place's group is taken out. Places in
             # large groups go apart, so that they do not slow the others.
-            spare = sizes[groups[batch][order]]
+            own = groups[places]
+            spare = sizes[own]
             for among in (spare <= _SMALL_GROUP, spare > _SMALL_GROUP):
                 if among.any():
-                    list_all(batch, points, order[among], int(spare[among].max()))
+                    list_all(places[among], points[among], own[among], int(spare[among].max()))
 
-        def list_all(batch: slice, points: Floats, order: Indices, spare: int) -> None:
+        def list_all(places: Integers, points: Floats, own: Integers, spare: int) -> None:
             search = self._search(sites.tree, weighting, spare)
             room = _BLOCK_ENTRIES
-            while len(order):
-                starts = np.empty(len(order) + 1, dtype=np.int64)
+            while len(places):
+                starts = np.empty(len(places) + 1, dtype=np.int64)
                 entries: Any = np.empty(room, dtype=np.int64), np.empty(room), np.empty(room)
-                wanted = points, order, groups[batch], swaps
+                wanted = points, own, swaps
                 if done := fill_lists(sites.tree, search, rule, *wanted, starts, *entries):
-                    places = order[:done].astype(np.int64) + batch.start
-                    starts = starts[: done + 1]
                     filled = (each[: starts[done]] for each in entries)
-                    combine(NeighborBlock(sites, query.take(places), places, starts, *filled))
+                    listed = query.take(places[:done]), places[:done], starts[: done + 1]
+                    combine(NeighborBlock(sites, *listed, *filled))
                 else:
                     room *= 2
-                order = order[done:]
+                places, points, own = places[done:], points[done:], own[done:]
 
         if weighting.k:  # else one group is all the rows, and nothing is left
             sweep(query.positions, sites.tree, work)

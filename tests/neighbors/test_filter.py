@@ -8,6 +8,7 @@ from pyproj import Geod
 from scipy.spatial import cKDTree
 
 from geoknn import GeoIndex, GeoKNNRegressor
+from geoknn.neighbors._kernels.hilbert import hilbert_order
 from geoknn.neighbors.index import NeighborIndex
 from geoknn.neighbors.positions import Positions
 
@@ -61,3 +62,11 @@ def test_enough_rows_to_be_ordered_on_several_threads():
     metres, _ = GeoIndex(sources).query(places, 4)
     truth = np.sort(geodesics(places[::100_000], sources))[:, :4]
     assert_allclose(metres[::100_000], truth, rtol=0, atol=1e-3)
+
+
+def test_hilberts_curve_steps_from_each_cell_to_one_beside_it():
+    lon, lat = (np.indices((64, 64)).reshape(2, -1) - 31.5) * 1e-3
+    lon, lat = np.r_[lon, np.nan, 0], np.r_[lat, 0, np.nan]
+    order = hilbert_order(lon, lat)
+    assert sorted(order) == list(range(64 * 64))
+    assert_allclose(np.abs(np.diff(lon[order])) + np.abs(np.diff(lat[order])), 1e-3)

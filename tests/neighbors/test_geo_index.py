@@ -110,7 +110,7 @@ def test_batches_and_threads_change_nothing(monkeypatch):
     index, places = GeoIndex(scatter("country", 300, 0), n_jobs=1), scatter("country", 90_000, 1)
     places[::1000] = np.nan
     expected = index.query(places, 3)
-    monkeypatch.setattr(positions, "_LARGEST_BATCH", 20_000)
+    monkeypatch.setattr(positions, "MOST_PLACES", 20_000)
     index = pickle.loads(pickle.dumps(index))
     index.n_jobs = 2
     with ThreadPoolExecutor(2) as pool:

@@ -54,11 +54,11 @@ def compile_passes(names: Sequence[str]) -> None:
     rounded = Rounded(floats, table.astype(np.float32), boxes.astype(np.float32), 0.0)
     tree = Tree(table, whole, np.empty(0, NODE), boxes, rounded, floats, False, True, 1)
     search, rule = new_search(tree, 1, False, 0.0), Rule(0, 1, 2.0, floats)
-    places = table, np.empty(0, np.uint32)
+    places = table, whole
     lists = np.zeros(1, np.int64), whole, floats, floats
     arguments = {
         "fill_means": (rule, *places, table, table),
-        "fill_lists": (rule, *places, whole, passes.NO_SWAPS, *lists),
+        "fill_lists": (rule, table, whole, passes.NO_SWAPS, *lists),
         "fill_nearest": (*places, whole, whole, table, whole_table, whole_table),
     }
     for name in names:

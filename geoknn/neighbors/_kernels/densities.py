@@ -17,6 +17,7 @@ from .lanes import (
     decay,
     least,
     load,
+    load_column,
     maximum,
     minimum,
     new_lanes,
@@ -25,7 +26,6 @@ from .lanes import (
     where,
 )
 from .likelihoods import Posteriors, normalise
-from .ordering import Indices
 from .tree import Tree, build_tree
 
 _LEFT_OUT = 5e-4  # the most that all the skipped kernels together are of those counted
@@ -56,20 +56,20 @@ def score_kernels(
     kernels: Kernels,
     bandwidth: float,
     leave_out: bool,
-    places: tuple[Floats, Floats, Indices],
+    points: Floats,
+    rows: Integers,
     results: Posteriors,
     distances: Floats,
 ) -> None:
     """Fill in the results, and each place's distance in bandwidths to its strongest kernel.
 
-    `places` is their points, their attributes with NaN where missing, and the rows to score.
+    `points` have NaN for a missing attribute, and `rows` say where their results go.
     With `leave_out`, kernels at the very position asked for do not count.
     """
-    points, attributes, rows = places
     stack = np.empty(kernels.tree.height + 2, dtype=np.int64)
     memory = new_lanes(points.shape[1] + 2), new_lanes(results.costs.shape[1] + 2), stack
     limits = 0.5 / float(bandwidth) ** 2, 0.0 if leave_out else -1.0
-    _score(kernels, *limits, points, attributes, rows.astype(np.int64), results, distances, *memory)
+    _score(kernels, *limits, points, rows, results, distances, *memory)
 
 
 @kernel
@@ -78,7 +78,6 @@ def _score(
     rate: float,
     too_near: float,
     points: Floats,
-    attributes: Floats,
     rows: Integers,
     results: Posteriors,
     distances: Floats,
@@ -90,10 +89,8 @@ def _score(
     classes = len(sums) - 2
     for first in range(0, len(rows), LANES):
         own = rows[first : first + LANES]
-        for lane in range(LANES):
-            row = own[min(lane, len(own) - 1)]
-            for axis in range(axes):
-                packet[axis, lane] = points[row, axis] if axis < 3 else attributes[row, axis - 3]
+        for axis in range(axes):
+            store(packet, axis, load_column(points[first:], axis))
         store(packet, axes, splat(_LARGEST))
         store(packet, axes + 1, splat(_LARGEST))
         for label in range(classes):

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from geoknn.arrays import Floats
+from geoknn.arrays import Floats, Integers
 
 from .compiling import inlined, kernel
 from .lanes import (
@@ -16,7 +16,7 @@ from .lanes import (
     Lanes,
     any_of,
     floor,
-    load,
+    load_column,
     maximum,
     minimum,
     series,
@@ -48,33 +48,31 @@ _ARCTANGENT = tuple((-1) ** n / (2 * n + 1) for n in range(10))
 def earth_centred(lon: Floats, lat: Floats) -> Floats:
     """Points on the ellipsoid, in metres from its centre, with shape (n, 3)."""
     points = np.empty((len(lon), 3))
-    fill_earth_centred(lon, lat, points)
+    fill_earth_centred(lon, lat, np.arange(len(lon)), points)
     return points
 
 
-def fill_earth_centred(lon: Floats, lat: Floats, points: Floats) -> None:
-    """Write Earth-centred coordinates into the first three columns of `points`."""
-    _convert(_frozen(lon), _frozen(lat), points, np.zeros((3, LANES)))
+def fill_earth_centred(lon: Floats, lat: Floats, rows: Integers, points: Floats) -> None:
+    """Write some rows' Earth-centred coordinates into the first three columns of `points`."""
+    _convert(frozen(lon), frozen(lat), rows, points, np.empty((3, LANES)))
 
 
-def _frozen(values: Floats) -> Floats:
-    # One array type whatever the caller holds, so that the kernel compiles once.
+def frozen(values: Floats) -> Floats:
+    """One array type whatever the caller holds, so that a kernel compiles once."""
     view = np.ascontiguousarray(values, dtype=np.float64).view()
     view.flags.writeable = False
     return view
 
 
 @kernel
-def _convert(lon: Floats, lat: Floats, points: Floats, packet: Floats) -> None:
-    for group in range((len(lon) + LANES - 1) // LANES):
-        first = group * LANES
-        size = min(LANES, len(lon) - first)
-        if size == LANES:
-            east, north = load(lon, group), load(lat, group)
-        else:
-            for lane in range(size):
-                packet[0, lane], packet[1, lane] = lon[first + lane], lat[first + lane]
-            east, north = load(packet, 0), load(packet, 1)
+def _convert(lon: Floats, lat: Floats, rows: Integers, points: Floats, packet: Floats) -> None:
+    # A loop of its own, so that many of these fetches from memory are under way at once.
+    for at, row in enumerate(rows):
+        points[at, 0] = lon[np.uint64(row)]
+        points[at, 1] = lat[np.uint64(row)]
+    for first in range(0, len(rows), LANES):
+        size = min(LANES, len(rows) - first)
+        east, north = load_column(points[first:], 0), load_column(points[first:], 1)
         sin_lon, cos_lon = _sine_and_cosine(east)
         sin_lat, cos_lat = _sine_and_cosine(north)
         normal = MAJOR / sqrt(1 - _FIRST_ECCENTRICITY2 * sin_lat * sin_lat)

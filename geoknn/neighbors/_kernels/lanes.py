@@ -243,11 +243,11 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def gather(_: Any, table: Any, rows: Any, column: Any) -> Any:
-    """A column of a table at the first eight `rows`. If they are fewer, the last is repeated."""
+def load_column(_: Any, table: Any, column: Any) -> Any:
+    """The first eight values of a table's column. If they are fewer, the last is repeated."""
 
-    def cell(table: Any, rows: Any, column: int, lane: int) -> float:
-        return table[rows[np.uint32(min(lane, len(rows) - 1))], np.uint32(column)]
+    def cell(table: Any, column: int, lane: int) -> float:
+        return table[np.uint32(min(lane, len(table) - 1)), np.uint32(column)]
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = context.get_value_type(_doubles)(ir.Undefined)
@@ -258,21 +258,7 @@ def gather(_: Any, table: Any, rows: Any, column: Any) -> Any:
             lanes = builder.insert_element(lanes, value, at)
         return lanes
 
-    return _doubles(table, rows, column), lower
-
-
-@intrinsic
-def prefetch(_: Any, array: Any) -> Any:
-    """Start fetching an array's first element from memory."""
-
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        start = context.make_array(array)(context, builder, values[0]).data
-        options = [ir.IntType(32)(option) for option in (0, 3, 1)]  # to read, soon, as data
-        kind = ir.FunctionType(ir.VoidType(), [start.type, *(option.type for option in options)])
-        declared = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(declared, [start, *options])
-
-    return types.void(array), lower
+    return _doubles(table, column), lower
 
 
 @inlined

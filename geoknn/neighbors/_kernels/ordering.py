@@ -1,6 +1,6 @@
-"""A space-filling order for points: it groups places into packets, and sites into a tree."""
+"""The Z curve through any axes: it groups sites into a tree, and attributes into packets."""
 
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,18 +26,16 @@ _UPRIGHT = 3e6
 
 
 def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indices, Indices]:
-    """The finite rows along a curve, and how many halvings cut each from the one before.
+    """The finite rows along a Z curve, and how many halvings cut each from the one before.
 
     Each crowded cell gets a grid of its own, so clusters of any size come apart, until no cell
-    holds more than `fine_enough` distinct points. Identical points keep their order. The curve is
-    a Z curve; but for packets on the ground it is Hilbert's, whose runs are more compact.
+    holds more than `fine_enough` distinct points. Identical points keep their order.
     """
     order = np.arange(len(points), dtype=np.uint32)
     if np.isnan(points[:, 0].sum()):
         order = order[~np.isnan(points[:, 0])]
     cuts = np.zeros(len(order), np.uint32)
-    curve = _hilbert_keys() if fine_enough > 1 and len(caps) == 3 else np.empty(0, np.uint16)
-    divide = partial(_divide, points, caps, curve, fine_enough, order, cuts)
+    divide = partial(_divide, points, caps, fine_enough, order, cuts)
     whole = np.array([[0, len(order), 0]], np.uint32)
     if len(order) > _MOST_AT_ONCE:
         cells = divide(whole, True)
@@ -47,25 +45,10 @@ def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indic
     return order, cuts
 
 
-@cache
-def _hilbert_keys() -> np.ndarray:
-    """For each key on a Z curve of 256 by 256 cells, that of the same cell on Hilbert's curve."""
-    keys = np.zeros((1, 1), np.uint16)  # by row and column
-    z_keys = np.zeros((1, 1), np.uint16)
-    while keys.size < 1 << _MOST_BITS:
-        size = keys.size
-        keys = np.block([[keys.T, keys + size], [keys.T[::-1, ::-1] + 3 * size, keys + 2 * size]])
-        z_keys = np.block([[z_keys, z_keys + size], [z_keys + 2 * size, z_keys + 3 * size]])
-    table = np.empty(keys.size, np.uint16)
-    table[z_keys] = keys
-    return table
-
-
 @cached(error_model="numpy")
 def _divide(
     points: Floats,
     caps: Floats,
-    curve: np.ndarray,
     fine_enough: int,
     order: Indices,
     cuts: Indices,
@@ -96,17 +79,12 @@ def _divide(
         depth = pending[waiting, 2]
         rows = order[first:last]
         bits = _bits_for(len(rows) if fine_enough == 1 else len(rows) // 4)
-        bits -= bits % 2 if len(curve) else 0
         bits = _COARSE_BITS if coarsely else bits
         _bound(points, rows, grid)
         if not _lay_grid(grid, caps, bits, codes):
             cuts[first + 1 : last] = SAME
             continue
         _find_cells(points, rows, grid, codes, keys)
-        if len(curve):
-            unused = np.uint16(_MOST_BITS - bits)
-            for at in range(len(rows)):
-                keys[at] = curve[np.uint16(keys[at] << unused)] >> unused
         _sort_by_cell(rows, keys, spare, slots, ends[: 1 << bits])
         start = np.uint32(0)
         previous = keys[0]

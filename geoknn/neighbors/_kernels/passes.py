@@ -1,4 +1,7 @@
-"""Passes over a block of places: find, weigh, and hand over what each caller needs."""
+"""Passes over a block of places: find, weigh, and hand over what each caller needs.
+
+Each takes the places' `points`. Where there are `rows`, they say where each place's results go.
+"""
 
 from typing import NamedTuple
 
@@ -8,7 +11,6 @@ from geoknn.arrays import Floats, Integers
 
 from .compiling import inlined, kernel
 from .lanes import LANES, load, splat, store, where
-from .ordering import Indices
 from .search import find, rank_all, rank_ends
 from .tree import Tree
 from .weighting import Rule, weigh
@@ -34,7 +36,7 @@ def fill_means(
     search: Search,
     rule: Rule,
     points: Floats,
-    rows: Indices,
+    rows: Integers,
     values: Floats,
     means: Floats,
 ) -> None:
@@ -42,7 +44,7 @@ def fill_means(
     result = search.packet
     for first in range(0, len(rows), LANES):
         packet_rows = rows[first : first + LANES]
-        size = find(tree, search, points, rows[first:])
+        size = find(tree, search, points[first:])
         if not rank_ends(search, size):
             rank_all(tree, search, size)
         total = weigh(tree, search, size, rule)
@@ -61,7 +63,6 @@ def fill_lists(
     search: Search,
     rule: Rule,
     points: Floats,
-    rows: Indices,
     groups: Integers,
     swaps: Swaps,
     starts: Integers,
@@ -74,21 +75,21 @@ def fill_lists(
     Unless it is empty, `groups` says for each place which group of rows to leave out.
     """
     end = starts[0] = 0
-    for first in range(0, len(rows), LANES):
-        packet_rows = rows[first : first + LANES]
-        size = find(tree, search, points, rows[first:])
+    for first in range(0, len(points), LANES):
+        lanes = min(LANES, len(points) - first)
+        size = find(tree, search, points[first:])
         if len(groups):
-            size = _leave_out(tree, search, size, packet_rows, groups, swaps)
+            size = _leave_out(search, size, groups[first : first + LANES], swaps)
         if len(groups) or not rank_ends(search, size):
             rank_all(tree, search, size)
-        if end + size * len(packet_rows) > len(sites):
+        if end + size * lanes > len(sites):
             return first
         if search.radius < 0:
             # The packet's places are done with, so its memory holds 1 / total weight.
             store(search.packet, 0, 1 / weigh(tree, search, size, rule))
         else:
             _take_all_within_radius(search, size)
-        for lane in range(len(packet_rows)):
+        for lane in range(lanes):
             for entry in range(size):
                 weight = search.weights[entry, lane]
                 sites[end] = search.sites[entry]
@@ -96,17 +97,15 @@ def fill_lists(
                 weights[end] = weight * search.packet[0, lane]
                 end += weight > 0
             starts[first + lane + 1] = end
-    return len(rows)
+    return len(points)
 
 
 @inlined
-def _leave_out(
-    tree: Tree, search: Search, size: int, rows: Indices, groups: Integers, swaps: Swaps
-) -> int:
+def _leave_out(search: Search, size: int, groups: Integers, swaps: Swaps) -> int:
     """In each place's lane, swap its group's sites for their remainders; count the candidates."""
     found = size
-    for lane, row in enumerate(rows):
-        for swap in range(swaps.first[groups[row]], swaps.first[groups[row] + 1]):
+    for lane, group in enumerate(groups):
+        for swap in range(swaps.first[group], swaps.first[group + 1]):
             for entry in range(found):
                 if search.sites[entry] != swaps.sites[swap]:
                     continue
@@ -132,7 +131,7 @@ def fill_nearest(
     tree: Tree,
     search: Search,
     points: Floats,
-    rows: Indices,
+    rows: Integers,
     members: Integers,
     member_starts: Integers,
     distances: Floats,
@@ -142,16 +141,16 @@ def fill_nearest(
     """Each place's k nearest rows in order. Of rows equally far, the earlier comes first."""
     k = search.k_best.depth
     for first in range(0, len(rows), LANES):
-        size = find(tree, search, points, rows[first:])
+        size = find(tree, search, points[first:])
         rank_all(tree, search, size)
         slots[:] = _EMPTY
         for entry in range(size):
-            distance2 = load(search.distances, entry)
+            distance = load(search.distances, entry)
             nearer = splat(0)
             as_near = splat(0)
             for rank in range(k):
-                nearer += where(load(search.k_best.ranks, rank) < distance2, 1.0, 0.0)
-                as_near += where(load(search.k_best.ranks, rank) <= distance2, 1.0, 0.0)
+                nearer += where(load(search.k_best.ranks, rank) < distance, 1.0, 0.0)
+                as_near += where(load(search.k_best.ranks, rank) <= distance, 1.0, 0.0)
             store(search.packet, 0, nearer)
             store(search.packet, 1, as_near)
             site = search.sites[entry]

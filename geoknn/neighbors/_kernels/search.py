@@ -13,29 +13,26 @@ from .distances import place_of, to_attributes2
 from .filtering import filter_sites, last_rank_range
 from .geodesy import NEAR, arc_terms, bulge2, chord2
 from .lanes import (
-    LANES,
     any_of,
-    gather,
     load,
+    load_column,
     maximum,
     minimum,
-    prefetch,
     signed,
     splat,
     sqrt,
     store,
     where,
 )
-from .ordering import Indices
 from .ranking import MOST_WAITING, merge, offer, reset
 from .tree import Tree
 from .workspace import Search, ranks_taken
 
 
 @inlined
-def find(tree: Tree, search: Search, points: Floats, rows: Indices) -> int:
-    """Measure the candidates of the first eight `rows` of `points`, and count them."""
-    _load_packet(search, points, rows)
+def find(tree: Tree, search: Search, points: Floats) -> int:
+    """Measure the candidates of the first eight `points`, and count them."""
+    _load_packet(search, points)
     size = filter_sites(tree, search)
     place = place_of(search.packet)
     reaches_far = any_of(last_rank_range(search)[1] > NEAR)
@@ -84,8 +81,6 @@ def rank_ends(search: Search, size: int) -> bool:
 
 
 @inlined
-def _load_packet(search: Search, points: Floats, rows: Indices) -> None:
-    for row in rows[LANES : 2 * LANES]:
-        prefetch(points[row])
+def _load_packet(search: Search, points: Floats) -> None:
     for axis in range(points.shape[1]):
-        store(search.packet, axis, gather(points, rows, axis))
+        store(search.packet, axis, load_column(points, axis))
