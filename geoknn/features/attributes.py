@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -10,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from geoknn.arrays import Floats
-from geoknn.columns import find_column, folded, listed
+from geoknn.columns import find_column, folded
 from geoknn.errors import Column, GeoKNNError, Option, notify
 from geoknn.saving.records import Record, Recorded
-from geoknn.validation import are_ordinary, as_numbers, as_values, check_choice, refuse_rows
+from geoknn.validation import as_numbers, as_values, check_choice, refuse_rows
 
 type Categories = str | Mapping[Any, str | Sequence[Any] | Mapping[Any, float]] | None
 
@@ -24,7 +23,6 @@ _DAY = np.timedelta64(1, "D")
 _SALE_DATE = re.compile("^date$|sale|sold|deed|transact|transfer|mutation|vente|verkauf|verkoop")
 _ISO_DATE = r"\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?"
 _OPTION = Option("categories")
-_FEW_ROWS = 100
 _FEWEST_NUMBERED = 20  # fewer whole numbers may all differ by chance
 
 
@@ -125,13 +123,6 @@ def read_attributes(
     attributes: list[Attribute], table: pd.DataFrame, names: list[Any], fitting: bool
 ) -> Floats:
     """The attributes as numbers, with shape (n, attributes), from a table's named columns."""
-    # For a few rows, taking columns from pandas one by one would cost more than the estimates.
-    if len(table) <= _FEW_ROWS and all(each.kind == "number" for each in attributes):
-        cells, known = table.to_numpy(), listed(table.columns)
-        with suppress(TypeError, ValueError, OverflowError):  # `read` then names the cell
-            numbers = cells[:, list(map(known.index, names))].astype(np.float64, order="C")
-            if cells.dtype.kind in "biufO" and are_ordinary(numbers):
-                return numbers
     columns = {
         each.name: each.read(table[name], fitting)
         for each, name in zip(attributes, names, strict=True)

@@ -1,6 +1,7 @@
 """Which columns of X are the place and which are attributes, remembered from the fit."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import geopandas as gpd
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 
+from geoknn.arrays import Floats
 from geoknn.columns import as_list, find_column, has_column, listed
 from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.features.attributes import (
@@ -25,15 +27,18 @@ from geoknn.geometry.places import (
     Places,
     coordinates_in,
     crs_of,
+    find_coordinates,
     lonlat,
     place_columns,
 )
 from geoknn.geometry.strays import FailedGeocodes
 from geoknn.neighbors.positions import Positions
 from geoknn.saving.records import Record, Recorded
+from geoknn.validation import are_ordinary
 
 type Table = pd.DataFrame | np.ndarray
 
+_FEW_ROWS = 100
 _UNDATED = "Places with no {!r}, estimated as of the last one, {:%Y-%m-%d}: {count}."
 
 
@@ -73,6 +78,8 @@ class Schema(Recorded):
     """Reads any form of X into positions. `owner` is the estimator's name, for messages."""
 
     STORED: ClassVar = {"are_named": "was_named", "count": "width", "crs": "_fitted_crs"}
+
+    _last_form: tuple[Any, list[int]] = (None, [])  # of an X, with its `_number_columns`
 
     def __init__(
         self,
@@ -117,6 +124,13 @@ class Schema(Recorded):
         if self.names or categories:
             table = self.attribute_table(X)
             self.attributes = with_sale_date(infer_attributes(table, categories), table)
+
+    def positions(self, X: Table) -> Positions:
+        """The places and the attributes of any X but the fit's."""
+        if (numbers := self._plain_numbers(X)) is None:
+            return self.with_attributes(self.places(X), X)
+        attributes, degrees = numbers[:, : len(self.names)], numbers[:, len(self.names) :]
+        return self.places(degrees if degrees.size else X).with_attributes(attributes)
 
     def places(self, X: Table) -> Positions:
         """The places of X alone. The first X must be the fit's."""
@@ -175,6 +189,33 @@ class Schema(Recorded):
                 lag = each.read(X[name]) - before
                 moved[name] = as_dates(lag + as_days([date])).to_numpy()
         return moved
+
+    def _plain_numbers(self, X: Table) -> Floats | None:
+        """A few rows' attributes and then any columns of degrees, if all are ordinary numbers.
+
+        Taking columns from pandas one by one would cost more than estimating those rows.
+        """
+        if len(X) > _FEW_ROWS or {each.kind for each in self.attributes} != {"number"}:
+            return None
+        form = type(X), X.shape[1] if isinstance(X, np.ndarray) else listed(X.columns)
+        with suppress(TypeError, ValueError, OverflowError):  # the longer way names the fault
+            known_form, columns = self._last_form
+            if form != known_form:
+                columns = self._number_columns(X)
+                self._last_form = form, columns
+            cells = X if isinstance(X, np.ndarray) else X.to_numpy()
+            numbers = cells[:, columns].astype(np.float64, order="C")
+            if cells.dtype.kind in "biufO" and are_ordinary(numbers):
+                return numbers
+        return None
+
+    def _number_columns(self, X: Table) -> list[int]:
+        """Where `_plain_numbers` finds its columns."""
+        table, names = self._attribute_columns(X)
+        if type(X) is pd.DataFrame and self.crs is None:
+            degrees = find_coordinates(table.columns, coordinates_in(X, self.coordinates))
+            names = [*names, *(degrees or ())]
+        return list(map(listed(table.columns).index, names))
 
     def _dated(self, X: pd.DataFrame) -> pd.DataFrame:
         """X with the last sale's date, if it lacks that column."""

@@ -59,6 +59,8 @@ class Bounds(NamedTuple):
         """
         bounded = values.clip(self.low, self.high)
         slopes = np.ones(values.shape)
+        if (bounded == values).all():
+            return bounded, slopes
         for rows, room in ((values < self.low, self.below), (values > self.high, self.above)):
             excess = values[rows] - bounded[rows]
             kept = 1 / (1 + np.abs(excess) / room) if room else 0.0

@@ -117,8 +117,9 @@ def is_degrees(column: Hashable) -> bool:
 
 def crs_of_columns(east_column: Hashable, east: Floats, crs: Any) -> Any:
     """`crs`, unless it is a grid and the columns are degrees by both name and size."""
-    in_degrees = is_degrees(east_column) and not (np.abs(east) > 360).any()
-    return None if in_degrees and crs is not None and not as_crs(crs).is_geographic else crs
+    if crs is None or as_crs(crs).is_geographic:
+        return crs
+    return None if is_degrees(east_column) and not (np.abs(east) > 360).any() else crs
 
 
 def place_columns(frame: pd.DataFrame, coordinates: Coordinates = "auto") -> list[Hashable]:

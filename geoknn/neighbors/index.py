@@ -64,9 +64,13 @@ class NeighborBlock(NamedTuple):
     distance: Floats
     weight: Floats  # summing to 1 for each place
 
+    def lengths(self) -> Integers:
+        """How many entries each place has."""
+        return self.starts[1:] - self.starts[:-1]
+
     def owners(self) -> Integers:
         """For each entry, the position in `places` of the place that it belongs to."""
-        return np.repeat(np.arange(len(self.places)), np.diff(self.starts))
+        return np.repeat(np.arange(len(self.places)), self.lengths())
 
     def sums(self, entries: Floats) -> Floats:
         """Each place's sum of a number, or a row of them, for each entry."""
@@ -79,7 +83,7 @@ class NeighborBlock(NamedTuple):
     def offsets(self) -> Floats:
         """Each entry's position less its place's, with shape (entries, axes)."""
         offsets = self.sites.tree.points.take(self.sites.whole(self.site), axis=0)
-        offsets -= self.query.positions.points().repeat(np.diff(self.starts), axis=0)
+        offsets -= self.query.positions.points().repeat(self.lengths(), axis=0)
         return offsets
 
     def row_counts(self) -> Integers:
@@ -211,7 +215,7 @@ class NeighborIndex:
 
         def list_all(places: Integers, points: Floats, own: Integers, spare: int) -> None:
             search = self._search(sites.tree, weighting, spare)
-            room = _BLOCK_ENTRIES
+            room = min(_BLOCK_ENTRIES, 2 * (len(places) + LANES) * search.k_best.depth)
             while len(places):
                 starts = np.empty(len(places) + 1, dtype=np.int64)
                 entries: Any = np.empty(room, dtype=np.int64), np.empty(room), np.empty(room)

@@ -317,8 +317,7 @@ class PointEstimator(SpatialModel, BaseEstimator):
     def _positions(self, X: Places | None) -> Positions:
         """X, read as the fitted rows were."""
         self._check_fitted()
-        table = as_table(X)
-        return self._schema.with_attributes(self._schema.places(table), table)
+        return self._schema.positions(as_table(X))
 
     def _query(self, X: Places | None, leave_out: Any = None) -> tuple[Query, np.ndarray]:
         """The query for the rows of X that get an estimate, and the status of every row."""

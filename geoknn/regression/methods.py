@@ -4,12 +4,13 @@ Each but the median is a sum over the neighbours of ``weight * (value + trend)``
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from geoknn.arrays import Floats
+from geoknn.arrays import Flags, Floats
 from geoknn.neighbors._kernels import kriging
 from geoknn.neighbors._kernels.medians import WeightedValues, weighted_medians
 from geoknn.neighbors.index import NeighborBlock, NeighborIndex, Query, Weighting
@@ -43,20 +44,28 @@ class Mean:
         """The estimates, with shape (n,)."""
         if self.name == "mean" and query.exclude is None:
             return index.mean(query.positions, values.by_site(index.sites), self.weighting)[:, 0]
-        return self.predict_with_spread(index, values, query)[:, 0]
+
+        def combine(block: NeighborBlock) -> Floats:
+            return self._combined(block, values)[0][:, None]
+
+        return index.gather(query, self.weighting, combine, 1)[:, 0]
 
     def predict_with_spread(self, index: NeighborIndex, values: RowValues, query: Query) -> Floats:
         """Columns of the estimate, the neighbours' scatter about it, and their mean distance."""
 
         def combine(block: NeighborBlock) -> Floats:
-            weights, trends = self.terms(block, values)
-            adjusted = values.by_site(block.sites)[block.site, 0] + trends
-            estimates = self._centre(block, values, weights * adjusted)
+            estimates, adjusted = self._combined(block, values)
             variances = block.sums(block.weight * (adjusted - estimates[block.owners()]) ** 2)
             distances = block.sums(block.weight * block.distance)
             return np.column_stack([estimates, np.sqrt(variances), distances])
 
         return index.gather(query, self.weighting, combine, 3)
+
+    def _combined(self, block: NeighborBlock, values: RowValues) -> tuple[Floats, Floats]:
+        """Each place's estimate, and each entry's value with its trend."""
+        weights, trends = self.terms(block, values)
+        adjusted = values.by_site(block.sites)[block.site, 0] + trends
+        return self._centre(block, values, weights * adjusted), adjusted
 
     def _centre(self, block: NeighborBlock, values: RowValues, weighted: Floats) -> Floats:
         return block.sums(weighted)
@@ -162,25 +171,39 @@ class _Padding:
     """
 
     def __init__(self, block: NeighborBlock, most: int) -> None:
-        lengths = np.diff(block.starts)
-        self.kernel_weights = block.weight
-        self.fits = np.repeat(lengths <= most, lengths)
-        lengths = np.where(lengths <= most, lengths, 0)
-        self.filled = np.arange(max(lengths.max(), 1)) < lengths[:, None]
+        self.block = block
+        self.most = most
+        self.lengths = block.lengths()
+        longest = self.lengths.max()
+        self.is_rectangle = 0 < longest <= most and longest == self.lengths.min()
 
     def pad(self, entries: Floats, fill: float = 0.0) -> Floats:
-        if self.filled.all():
-            return entries.reshape(*self.filled.shape, *entries.shape[1:])
-        padded = np.full(self.filled.shape + entries.shape[1:], fill)
-        padded[self.filled] = entries[self.fits]
+        if self.is_rectangle:
+            return entries.reshape(len(self.lengths), -1, *entries.shape[1:])
+        padded = np.full(self._filled.shape + entries.shape[1:], fill)
+        padded[self._filled] = entries[self._fits]
         return padded
 
     def unpad(self, weights: Floats) -> Floats:
         # Rounding defeats the solve for a place that is absurdly far from its neighbours in kind.
         solved = np.abs(weights.sum(axis=1, keepdims=True) - 1) < 1e-6
-        result = self.kernel_weights.copy()
-        result[self.fits] = np.where(solved, weights, self.pad(result))[self.filled]
+        weights = np.where(solved, weights, self.pad(self.block.weight))
+        if self.is_rectangle:
+            return weights.ravel()
+        result = self.block.weight.copy()
+        result[self._fits] = weights[self._filled]
         return result
+
+    @cached_property
+    def _fits(self) -> Flags:
+        """Which entries are in the rectangle."""
+        return np.repeat(self.lengths <= self.most, self.lengths)
+
+    @cached_property
+    def _filled(self) -> Flags:
+        """Which of the rectangle's cells hold one."""
+        lengths = np.where(self.lengths <= self.most, self.lengths, 0)
+        return np.arange(max(lengths.max(), 1)) < lengths[:, None]
 
 
 def _ranked(sites: Sites, values: Floats) -> WeightedValues:

@@ -60,7 +60,7 @@ def fill_earth_centred(lon: Floats, lat: Floats, rows: Integers, points: Floats)
 def frozen(values: Floats) -> Floats:
     """One array type whatever the caller holds, so that a kernel compiles once."""
     view = np.ascontiguousarray(values, dtype=np.float64).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

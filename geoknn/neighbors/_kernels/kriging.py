@@ -32,6 +32,7 @@ class _Pairs(NamedTuple):
     """
 
     x: Floats  # (points * axes, LANES): the offsets, times the covariance's scales
+    one: Floats  # (axes, LANES): the one point
     distances: Floats  # (2 * neighbours, LANES): for each pair the mixed one, then the local one
     terms: Floats  # the same, for the two exponentials
     linear: Floats  # (neighbours, LANES)
@@ -39,7 +40,7 @@ class _Pairs(NamedTuple):
 
 
 def _new_pairs(count: int, axes: int) -> _Pairs:
-    return _Pairs(*several_lanes((count + 1) * axes, 2 * count, 2 * count, count, axes))
+    return _Pairs(*several_lanes((count + 1) * axes, axes, 2 * count, 2 * count, count, axes))
 
 
 def solve(
@@ -94,12 +95,7 @@ def _solve(
         _load_points(covariance, offsets, first, pairs.x)
         _to_lanes(noise, first, diagonal)
         _to_lanes(values, first, matrix[to_values:to_ones])
-        for i in range(count + 1):
-            others = min(i + 1, count)
-            _compare(covariance, pairs, i, others)
-            for j in range(others):
-                exponentials = load(pairs.terms, 2 * j) + load(pairs.terms, 2 * j + 1)
-                store(matrix, i * stride + j, exponentials + load(pairs.linear, j))
+        _fill_covariances(covariance, pairs, matrix, places - first == 1)
         for j in range(count):
             store(matrix, to_ones + j, splat(1))
         _factor_and_solve(matrix, diagonal)
@@ -112,6 +108,31 @@ def _solve(
             _add(matrix, to_values + j, -mean * ones)
         _from_lanes(matrix[to_place:], first, weights)
         _from_lanes(matrix[to_values:], first, duals)
+
+
+@inlined
+def _fill_covariances(covariance: Covariance, pairs: _Pairs, matrix: Floats, is_lone: bool) -> None:
+    """Fill the lower triangle among the neighbours, and under it their row with the place.
+
+    A lone place is in every lane, so its lanes are put to work on eight rows at once.
+    """
+    count = len(pairs.linear)
+    axes = len(covariance.scales)
+    stride = len(matrix) // (count + 3)
+    for i in range(0, count + 1, LANES if is_lone else 1):
+        rows = min(LANES, count + 1 - i) if is_lone else 1
+        for axis in range(axes):
+            store(pairs.one, axis, load(pairs.x, i * axes + axis))
+            for lane in range(1, rows):
+                pairs.one[axis, lane] = pairs.x[(i + lane) * axes + axis, lane]
+        others = min(i + rows, count)
+        _compare(covariance, pairs, others)
+        for j in range(others):
+            exponentials = load(pairs.terms, 2 * j) + load(pairs.terms, 2 * j + 1)
+            store(matrix, i * stride + j, exponentials + load(pairs.linear, j))
+            if is_lone:
+                for lane in range(rows - 1, -1, -1):  # row i, which holds them all, is last
+                    store(matrix, (i + lane) * stride + j, splat(matrix[i * stride + j, lane]))
 
 
 @inlined
@@ -165,7 +186,9 @@ def _differentiate(
         store(weight, count, splat(-1))  # the place itself, as one more point
         moves[:], sums[:] = 0.0, 0.0
         for i in range(count + 1):
-            _compare(covariance, pairs, i, i)
+            for axis in range(axes):
+                store(pairs.one, axis, load(pairs.x, i * axes + axis))
+            _compare(covariance, pairs, i)
             for j in range(i):
                 pull = load(weight, i) * load(dual, j) + load(weight, j) * load(dual, i)
                 mixed = pull * load(pairs.terms, 2 * j)
@@ -195,14 +218,14 @@ def _differentiate(
 
 
 @inlined
-def _compare(covariance: Covariance, pairs: _Pairs, i: int, others: int) -> None:
-    """Fill in the distances and the terms between point i and each of the first few."""
+def _compare(covariance: Covariance, pairs: _Pairs, others: int) -> None:
+    """Fill in the distances and the terms between the one point and each of the first few."""
     x = pairs.x
     scales = covariance.scales
     axes = len(scales)
     for axis in range(3, axes):
         factor = (covariance.slopes[axis] / scales[axis]) ** 2
-        store(pairs.by_axis, axis, load(x, i * axes + axis) * factor)
+        store(pairs.by_axis, axis, load(pairs.one, axis) * factor)
     local_rate2 = (covariance.local_scale / scales[0]) ** 2
     has_caps = False
     for cap in covariance.caps:
@@ -210,11 +233,11 @@ def _compare(covariance: Covariance, pairs: _Pairs, i: int, others: int) -> None
     for j in range(others):
         geographic2 = attributes2 = linear = splat(0)
         for axis in range(3):
-            step = load(x, i * axes + axis) - load(x, j * axes + axis)
+            step = load(pairs.one, axis) - load(x, j * axes + axis)
             geographic2 += step * step
         for axis in range(3, axes):
             other = load(x, j * axes + axis)
-            step = load(x, i * axes + axis) - other
+            step = load(pairs.one, axis) - other
             if has_caps:
                 step = _capped(step, covariance.caps[axis] * scales[axis])
             attributes2 += step * step

@@ -4,12 +4,12 @@ New distances wait until there are several. Sorting networks then merge them in,
 which takes half the comparisons of inserting each, and has no branch to mispredict.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .compiling import inlined
-from .lanes import Lanes, load, longer, new_lanes, shorter, signed, splat, store
+from .lanes import Lanes, load, longer, shorter, signed, splat, store
 
 MOST_WAITING = 64
 
@@ -22,12 +22,10 @@ class KBest(NamedTuple):
     waiting: np.ndarray  # (MOST_WAITING + depth + 3, LANES)
 
 
-def new_k_best(depth: int, dtype: Any) -> KBest:
-    """Lists with nothing in them."""
+def k_best_sizes(depth: int) -> tuple[int, int]:
+    """The rows that `ranks` and `waiting` need."""
     rounded_up = -(-depth // 4) * 4
-    memory = new_lanes(2 * rounded_up + MOST_WAITING + 3, dtype)
-    memory[depth - 1] = np.inf
-    return KBest(depth, memory[:rounded_up], memory[rounded_up:])
+    return rounded_up, rounded_up + MOST_WAITING + 3
 
 
 @inlined

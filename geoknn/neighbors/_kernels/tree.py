@@ -48,7 +48,7 @@ def check_measurable(coordinates: Floats) -> None:
 
     Input is checked long before this, so a failure here is a bug, and is raised as one.
     """
-    if not -1e150 < coordinates.min(initial=0) <= coordinates.max(initial=0) < 1e150:
+    if coordinates.size and not -1e150 < coordinates.min() <= coordinates.max() < 1e150:
         raise FloatingPointError("The search was given a coordinate that it cannot measure.")
 
 

@@ -4,7 +4,7 @@ Where places outnumber sites, it spares nearly every packet the walk of the tree
 the tree's rounded coordinates, and the filter's margin covers what further rounding is done here.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from .lanes import (
     bits_of,
     greatest,
     load,
-    new_lanes,
     signed,
     sqrt,
     trailing_zeros,
@@ -44,9 +43,11 @@ class VerletList(NamedTuple):
     points: np.ndarray  # for each eight sites, a row of x, one of y and one of z
 
 
-def new_verlet_list(dtype: Any) -> VerletList:
-    """A list that covers nothing yet."""
-    points = new_lanes(3 * MOST_LISTED // LANES, dtype)
+POINT_ROWS = 3 * MOST_LISTED // LANES
+
+
+def new_verlet_list(points: np.ndarray) -> VerletList:
+    """A list that covers nothing yet, given `POINT_ROWS` rows of lanes."""
     return VerletList(np.zeros(1, _BALL), np.empty(MOST_LISTED, np.uint32), points)
 
 

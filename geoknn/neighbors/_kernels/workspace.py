@@ -9,9 +9,9 @@ from geoknn.arrays import Floats
 from .compiling import inlined
 from .lanes import LANES, several_lanes
 from .ordering import Indices
-from .ranking import KBest, new_k_best
+from .ranking import KBest, k_best_sizes
 from .tree import Tree
-from .verlet import MOST_LISTED, VerletList, new_verlet_list
+from .verlet import MOST_LISTED, POINT_ROWS, VerletList, new_verlet_list
 
 BATCH = 64
 """The filter sifts so many sites at a time: one for each bit of an integer."""
@@ -54,22 +54,24 @@ def new_search(tree: Tree, depth: int, by_rows: bool, tie: float, radius: float 
     height = tree.height + 1
     dtype = tree.rounded.points.dtype
     sites, admissions, admitted = np.empty((3, room), dtype=np.uint32)
-    packet, sifted2, bounds2, admitted2 = several_lanes(axes + 1, BATCH, height, room, dtype=dtype)
+    sizes = axes + 1, *k_best_sizes(depth), BATCH, height, POINT_ROWS, room
+    packet, ranks, waiting, sifted2, bounds2, listed, admitted2 = several_lanes(*sizes, dtype=dtype)
+    ranks[depth - 1] = np.inf  # so that the first packet makes no guess
     memory = Filter(
         packet,
-        new_k_best(depth, dtype),
+        KBest(depth, ranks, waiting),
         np.empty(MOST_LISTED, dtype=np.uint32),
         sifted2,
         admitted,
         admitted2,
         np.empty(height, dtype=np.uint32),
         bounds2,
-        new_verlet_list(dtype),
+        new_verlet_list(listed),
     )
-    packet, distances, weights = several_lanes(axes, room, room)
-    k_best = new_k_best(depth, np.float64)
+    exact_sizes = axes, *k_best_sizes(depth), room, room
+    packet, ranks, waiting, distances, weights = several_lanes(*exact_sizes)
     candidates = sites, admissions, distances, weights
-    return Search(by_rows, tie, radius, packet, k_best, *candidates, memory)
+    return Search(by_rows, tie, radius, packet, KBest(depth, ranks, waiting), *candidates, memory)
 
 
 @inlined
