@@ -4,6 +4,7 @@ Numba compiles on one core, and the search is over half of the work. The second 
 the cache, so if it fails, the first compiles the search as it would have.
 """
 
+import multiprocessing
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -23,7 +24,7 @@ import gc, sys
 gc.disable()
 sys.path[0] = sys.argv[1]
 from {} import compile_passes
-compile_passes(sys.argv[2:])
+compile_passes(sys.argv[2:], in_forks=True)
 """
 
 
@@ -46,7 +47,7 @@ def compiling_ahead(names: Sequence[str]) -> Iterator[None]:
             other.kill()
 
 
-def compile_passes(names: Sequence[str]) -> None:
+def compile_passes(names: Sequence[str], in_forks: bool = False) -> None:
     """Run passes on no places, with arguments of the types that they always get."""
     floats, table = np.empty(0), np.empty((0, 0))
     whole, whole_table = np.empty(0, np.int64), np.empty((0, 0), np.int64)
@@ -61,5 +62,16 @@ def compile_passes(names: Sequence[str]) -> None:
         "fill_lists": (rule, table, whole, passes.NO_SWAPS, *lists),
         "fill_nearest": (*places, whole, whole, table, whole_table, whole_table),
     }
-    for name in names:
+
+    def run(name: str) -> None:
         getattr(passes, name)(tree, search, *arguments[name])
+
+    # The first pass compiles all that they share, so forks of this process can finish the others.
+    first, *others = names
+    run(first)
+    if in_forks and "fork" in multiprocessing.get_all_start_methods():
+        for name in others:
+            multiprocessing.get_context("fork").Process(target=run, args=(name,)).start()
+    else:
+        for name in others:
+            run(name)

@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from uuid import uuid4
 
 import numba
-from numba.core import caching, event, serialize
+from numba.core import caching, codegen, compiler, event, serialize
 
 
 def _digest(content: bytes) -> str:
@@ -97,9 +98,36 @@ def cached(**options: Any) -> Any:
     return decorate
 
 
+class _SourceOnly(codegen.JITCodeLibrary):
+    """The LLVM code of a function that is only ever inlined.
+
+    Numba would optimise it and make machine code of it, and again of each caller in turn. The
+    search's calls are nested so deep that this adds a third to the time to compile.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda *_: None)
+
+
+class _InlinedCompiler(compiler.Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _SourceOnly(self.state.targetctx.codegen(), "inlined")
+
+
 # Kernels allocate nothing, so they skip reference counts, on which threads would contend.
 _PLAIN: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INNER: dict[str, Any] = {"no_cpython_wrapper": True}
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "pipeline_class": _InlinedCompiler}
 kernel: Any = cached(**_PLAIN)
 inlined: Any = numba.njit(forceinline=True, **_PLAIN, **_INNER)
 

@@ -1,14 +1,12 @@
 """The Z curve through any axes: it groups sites into a tree, and attributes into packets."""
 
-from functools import partial
-
 import numpy as np
 from numpy.typing import NDArray
 
 from geoknn.arrays import Floats
 from geoknn.parallel import in_blocks
 
-from .compiling import cached, inlined
+from .compiling import inlined, kernel
 from .lanes import leading_zeros, signed
 
 Indices = NDArray[np.uint32]
@@ -35,44 +33,53 @@ def spatial_order(points: Floats, caps: Floats, fine_enough: int) -> tuple[Indic
     if np.isnan(points[:, 0].sum()):
         order = order[~np.isnan(points[:, 0])]
     cuts = np.zeros(len(order), np.uint32)
-    divide = partial(_divide, points, caps, fine_enough, order, cuts)
+
+    def divide(cells: Indices, coarsely: bool = False) -> Indices:
+        """Sort the rows of some cells. If `coarsely`, divide one just once, and give its parts."""
+        size = int((cells[:, 1] - cells[:, 0]).max())
+        pending = np.empty((len(cells) + size // 2 + 1, 3), np.uint32)
+        pending[: len(cells)] = cells
+        memory = _new_memory(size, len(caps))
+        settings = caps, fine_enough, coarsely
+        return pending[: _divide(points, *settings, order, cuts, pending, len(cells), *memory)]
+
     whole = np.array([[0, len(order), 0]], np.uint32)
     if len(order) > _MOST_AT_ONCE:
-        cells = divide(whole, True)
-        in_blocks(lambda some: divide(cells[some], False), len(cells), first_block=16)
+        cells = divide(whole, coarsely=True)
+        in_blocks(lambda some: divide(cells[some]), len(cells), first_block=16)
     elif len(order) > fine_enough:
-        divide(whole, False)
+        divide(whole)
     return order, cuts
 
 
-@cached(error_model="numpy")
+def _new_memory(rows: int, axes: int) -> tuple[np.ndarray, ...]:
+    """The last arguments of `_divide`."""
+    by_row = (np.empty(rows, dtype) for dtype in (np.uint16, np.uint64, np.uint32))
+    codes = np.empty((axes, 1 << _MOST_BITS), np.uint16)
+    return *by_row, np.empty((4, axes)), codes, np.empty(1 << _MOST_BITS, np.uint32)
+
+
+@kernel
 def _divide(
     points: Floats,
     caps: Floats,
     fine_enough: int,
+    coarsely: bool,
     order: Indices,
     cuts: Indices,
-    cells: Indices,
-    coarsely: bool,
-) -> Indices:
-    """Sort the rows of some cells, each given as its start and stop in `order`, and its depth.
+    pending: Indices,
+    waiting: int,
+    keys: np.ndarray,
+    spare: np.ndarray,
+    slots: Indices,
+    grid: Floats,
+    codes: np.ndarray,
+    ends: Indices,
+) -> int:
+    """Divide the cells that are `waiting` among those `pending`, and count those that are left.
 
-    If `coarsely`, one cell is divided just once, and its parts are returned.
+    A cell is its start and its stop in `order`, and its depth.
     """
-    size = 0
-    for at in range(len(cells)):
-        size = max(size, signed(cells[at, 1] - cells[at, 0]))
-    keys = np.empty(size, np.uint16)
-    spare = np.empty(size, np.uint64)
-    slots = np.empty(size, np.uint32)
-    grid = np.empty((4, len(caps)))
-    codes = np.empty((len(caps), 1 << _bits_for(size)), np.uint16)
-    ends = np.empty(1 << _bits_for(size), np.uint32)
-    pending = np.empty((len(cells) + size // 2 + 1, 3), np.uint32)
-    waiting = len(cells)
-    for at in range(waiting):
-        for field in range(3):
-            pending[at, field] = cells[at, field]
     while waiting:
         waiting -= 1
         first, last = pending[waiting, 0], pending[waiting, 1]
@@ -82,7 +89,8 @@ def _divide(
         bits = _COARSE_BITS if coarsely else bits
         _bound(points, rows, grid)
         if not _lay_grid(grid, caps, bits, codes):
-            cuts[first + 1 : last] = SAME
+            for at in range(first + 1, last):
+                cuts[at] = SAME
             continue
         _find_cells(points, rows, grid, codes, keys)
         _sort_by_cell(rows, keys, spare, slots, ends[: 1 << bits])
@@ -100,7 +108,7 @@ def _divide(
             previous = cell
         if coarsely:
             break
-    return pending[:waiting]
+    return waiting
 
 
 @inlined

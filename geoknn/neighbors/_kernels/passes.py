@@ -143,7 +143,9 @@ def fill_nearest(
     for first in range(0, len(rows), LANES):
         size = find(tree, search, points[first:])
         rank_all(tree, search, size)
-        slots[:] = _EMPTY
+        for lane in range(LANES):
+            for slot in range(k + 1):
+                slots[lane, slot] = _EMPTY
         for entry in range(size):
             distance = load(search.distances, entry)
             nearer = splat(0)
