@@ -1,4 +1,8 @@
-"""What a cell of text holds: a number, a missing value, a code or a boolean."""
+"""What a cell of text holds: a number, a missing value, a code or a boolean.
+
+Arrow compiles a pattern at every call, which takes milliseconds if it has a class such as all
+letters. So a cheap pattern often goes first, to see if there is any need.
+"""
 
 import json
 from contextlib import suppress
@@ -75,6 +79,8 @@ def spelled_out(cells: Any) -> Any:
 
 def bare(text: Cells) -> Cells:
     """Text with plain spaces, digits and minus signs, and with no unit sign around it."""
+    if not matching(text, "[$%[:^ascii:]]").any():
+        return pc.utf8_trim_whitespace(text)
     text = pc.replace_substring_regex(text, "[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,⁾]*", r"[\0]")  # 120¹ is not 1201
     text = pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC"))
     text = pc.replace_substring_regex(text, r"^[−–](.*\d)", r"-\1")
@@ -83,7 +89,10 @@ def bare(text: Cells) -> Cells:
 
 def figures(text: Cells) -> Cells:
     """`bare` text without the flags and signs of bounds around its numbers: 12 p, <5, 250,000+."""
-    text = pc.replace_substring_regex(bare(text), FLAGGED, r"\1")
+    text = bare(text)
+    if not matching(text, r"\d.*\D$|^[<>≤≥]").any():
+        return text
+    text = pc.replace_substring_regex(text, FLAGGED, r"\1")
     return bare(pc.replace_substring_regex(text, BOUND, r"\1\2"))
 
 
@@ -99,7 +108,8 @@ def are_plain_numbers(text: Cells) -> Flags:
 
 def are_words(text: Cells) -> Flags:
     """Which cells are neither a number nor a mark for a missing value."""
-    return ~are_numbers(text) & ~matching(bare(text), f"({MISSING})|{WITHHELD}")
+    words = ~are_numbers(text) & ~matching(bare(text), MISSING)
+    return words & ~matching(bare(text), WITHHELD) if words.any() else words
 
 
 def proven_mark(text: Cells) -> str | None:

@@ -25,7 +25,7 @@ _MONTHS = (
     "nov(ember|embre|iembre|embro)?",
     "de[cz](ember|embre|embro)?|dic(iembre|embre)?",
 )
-_WEEKDAY = r"^((mon|tue|wed|thu|fri|sat|sun)\pL*|(lun|mar|mercre|jeu|vendre|same)di|dimanche)\W+"
+_WEEKDAY = r"^((mon|tue|wed|thu|fri|sat|sun)[a-z]*|(lun|mar|mercre|jeu|vendre|same)di|dimanche)\W+"
 _CLOCK = (
     r"^(?P<date>.*?)(?:(?:t|,? (?:a |at )?)(?P<hour>\d\d?)[:h](?P<minute>\d\d)"
     r"(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
@@ -81,7 +81,7 @@ class SpeltDates:
         self._clock = _extract(_plain(distinct.dictionary), _CLOCK)
         dates = pa.array(self._clock["date"], pa.string())
         for month, names in enumerate(_MONTHS, 1):
-            pattern = rf"(^|\PL)(?:{names.replace('(', '(?:')})(\PL|$)"
+            pattern = rf"(^|[^a-z])(?:{names.replace('(', '(?:')})([^a-z]|$)"
             dates = pc.replace_substring_regex(dates, pattern, rf"\1<{month}>\2")
         self._parts = _numbers(_extract(dates, _DAY_FIRST))
         self._in_figures = self._parts["year"].notna().to_numpy()

@@ -21,6 +21,11 @@ from geoknn.io.dialect.options import DATE_ORDERS, DECIMAL_MARKS, Dialect
 from geoknn.io.tables import is_text, with_column
 from geoknn.no_data import are_codes
 
+_LETTER = "[:alpha:][:^ascii:]"  # roughly, since all of Unicode's are slow to compile
+_DATE_SHAPE = (
+    rf"\d\W*[-/.{_LETTER} ].*[-/.{_LETTER} ].*\d|[{_LETTER}].*\d|^(19|20)\d\d[-/m01]|\d/\d"
+)
+
 ANY_NUMBERS = None
 """In place of a dtype: numbers, where a cell that is not one counts as missing."""
 
@@ -262,9 +267,7 @@ class ColumnParser:
         probe = as_text(self._marks_replaced(cells[: 100 * _PROBED], zeros=False)).drop_null()
         probe = pc.unique(probe if len(probe) else as_text(cells).drop_null())
         probe = probe.filter(matching(probe, r"\d"))[:_PROBED]
-        has_shape = matching(
-            probe, r"\d\W*[-/.\pL ].*[-/.\pL ].*\d|\pL.*\d|^(19|20)\d\d[-/m01]|\d/\d"
-        )
+        has_shape = matching(probe, _DATE_SHAPE)
         if not (len(probe) and has_shape.mean() > 0.5 and (strict or is_text(cells))):
             return None
         if iso_dates(probe) is None:

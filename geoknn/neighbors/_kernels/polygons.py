@@ -17,6 +17,7 @@ ON_EDGE = 1e-8
 """Degrees, about a millimetre: a place this near an outline is in it, whatever the rounding."""
 
 _SLABS = 64  # at least this many bands of latitude across a polygon
+_BLOCK_EDGES = 10_000  # enough to be worth a thread
 _OUTWARD = np.array([-1, -1, 1, 1])
 _GOLDEN = (5**0.5 - 1) / 2
 _MIDDLE = 0.50001  # Not quite a half, which would fall in the gap between two equal islands.
@@ -200,7 +201,7 @@ def lattice(edges: Edges, count: int) -> tuple[Floats, Floats]:
         cuts = cuts[np.lexsort((cuts, owner))]
         _fill_lattice(part, cuts, first_cut, np.empty(len(cuts)), lon[block], lat[block])
 
-    in_blocks(work, len(lon))
+    in_blocks(work, len(lon), first_block=_BLOCK_EDGES * len(lon) // (len(edges.ends) + 1) + 1)
     return lon, lat
 
 
