@@ -6,6 +6,7 @@ import sys
 for name in (
     "engine",
     "commands",
+    "everyday",
     "prices",
     "labels",
     "pages",

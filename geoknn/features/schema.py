@@ -204,9 +204,9 @@ class Schema(Recorded):
                 columns = self._number_columns(X)
                 self._last_form = form, columns
             cells = X if isinstance(X, np.ndarray) else X.to_numpy()
-            numbers = cells[:, columns].astype(np.float64, order="C")
-            if cells.dtype.kind in "biufO" and are_ordinary(numbers):
-                return numbers
+            if cells.dtype.kind in "biufO":
+                numbers = cells[:, columns].astype(np.float64, order="C")
+                return numbers if are_ordinary(numbers) else None
         return None
 
     def _number_columns(self, X: Table) -> list[int]:

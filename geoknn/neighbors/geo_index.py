@@ -65,7 +65,8 @@ class GeoIndex:
         notify("Rows with no place, left out of the index: {count}.", (~placed).sum())
         # The last entry turns the search's -1 for "nothing found" into -1 again.
         self._rows = None if placed.all() else np.append(np.flatnonzero(placed), -1)
-        self._index = NeighborIndex(positions if self._rows is None else positions.take(placed))
+        with using_threads(n_jobs):
+            self._index = NeighborIndex(positions if self._rows is None else positions.take(placed))
 
     @taking_frames
     def query(self, places: Places, k: int = 1) -> tuple[Floats, Integers]:

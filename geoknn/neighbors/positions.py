@@ -88,6 +88,13 @@ def _close_together(positions: Positions, tree: Tree) -> Integers:
     """The rows that have a place, in an order in which neighbours come together."""
     if positions.size <= LANES:  # one packet
         return np.flatnonzero(positions.placed())
-    if positions.axes == 3:
-        return hilbert_order(positions.lon, positions.lat)
-    return spatial_order(positions.points(), tree.caps, LANES)[0].astype(np.int64)
+
+    def along_z_curve(rows: Integers) -> Integers:
+        return rows[spatial_order(positions.points(rows), tree.caps, LANES)[0]]
+
+    if positions.axes > 3:
+        return along_z_curve(np.arange(positions.size))
+    order, crowded = hilbert_order(positions.lon, positions.lat)
+    if len(crowded):  # the Z curve is slower to follow, but has no smallest cell
+        order[crowded] = along_z_curve(order[crowded])
+    return order

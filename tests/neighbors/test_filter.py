@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from geoknn import GeoIndex, GeoKNNRegressor
 from geoknn.neighbors._kernels.hilbert import hilbert_order
 from geoknn.neighbors.index import NeighborIndex
-from geoknn.neighbors.positions import Positions
+from geoknn.neighbors.positions import Positions, sweep
 
 
 def nearest_means(sources, y, places, k, **options):
@@ -67,6 +67,18 @@ def test_enough_rows_to_be_ordered_on_several_threads():
 def test_hilberts_curve_steps_from_each_cell_to_one_beside_it():
     lon, lat = (np.indices((64, 64)).reshape(2, -1) - 31.5) * 1e-3
     lon, lat = np.r_[lon, np.nan, 0], np.r_[lat, 0, np.nan]
-    order = hilbert_order(lon, lat)
+    order, _ = hilbert_order(lon, lat)
     assert sorted(order) == list(range(64 * 64))
     assert_allclose(np.abs(np.diff(lon[order])) + np.abs(np.diff(lat[order])), 1e-3)
+
+
+def test_dense_clusters_on_several_continents_still_make_compact_packets():
+    random = np.random.default_rng(0)
+    spots = np.array([[2.35, 48.86], [151.2, -33.87]])
+    places = Positions(
+        *(spots[random.integers(2, size=20_000)] + 1e-5 * random.random((20_000, 2))).T
+    )
+    steps = []
+    tree = NeighborIndex(places).sites.tree
+    sweep(places, tree, lambda _, points: steps.extend(np.linalg.norm(np.diff(points.T), axis=0)))
+    assert np.median(steps) < 0.05  # metres, in clusters about one across

@@ -148,3 +148,10 @@ def test_threads_can_be_capped():
         assert thread_count() == 1
     with using_threads(4):
         assert thread_count() == 4
+
+
+def test_one_job_starts_no_thread(monkeypatch):
+    monkeypatch.setattr("geoknn.parallel._cores", lambda: 4)
+    monkeypatch.setattr("geoknn.parallel.Thread", None)
+    places = scatter("city", 300_000, 0)
+    assert (GeoIndex(places, n_jobs=1).query(places)[0] == 0).all()

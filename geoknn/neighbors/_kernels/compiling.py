@@ -136,7 +136,7 @@ class _CompileNotice(event.Listener):
     """Says why the first run is slow. A run served from the cache says nothing."""
 
     said = False
-    remedy = "later runs start at once"
+    remedy = "each part is compiled only once"
 
     def on_start(self, started: event.Event) -> None:
         if not self.said and started.data["dispatcher"].__module__.startswith("geoknn."):

@@ -1,6 +1,6 @@
 """The search's filter: which sites a packet may need, judged by chords on rounded coordinates.
 
-In float32 a packet is half as wide, and so about twice as quick. The *limit* that a site must be
+Lanes of float32 take half the bytes, and so about half the time. The *limit* that a site must be
 within is the last of a place's k best so far, plus a `_margin` for the rounding and for the Earth's
 curve. So no site that is needed is lost. A name that ends in 2 is a square.
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from .compiling import inlined
 from .distances import Ball, ball_around, place_of, to_attribute_box2, to_attributes2, to_box2
-from .geodesy import NEAR, TIGHTEST_RADIUS, Point, chord2
+from .geodesy import MAJOR, MINOR, NEAR, TIGHTEST_RADIUS, Point, chord2
 from .horizon import MAYBE_FAR2, is_beyond_horizon, lengthen
 from .lanes import (
     Lanes,
@@ -31,10 +31,11 @@ from .tree import LEAF_SIZE, Tree
 from .verlet import cover, select
 from .workspace import BATCH, Filter, Search, ranks_taken
 
-# By what share a near geodesic may exceed its chord, with a tenth to spare.
-_MOST_BULGE = 1.1 * NEAR**2 / (24 * TIGHTEST_RADIUS**2)
-_FLOAT32_ROUNDING = 2.0**-24  # of each step of a sum, as a share
-_UNDERFLOW = 1e-18  # a length whose square float32 barely holds
+_MEAN_RADIUS = (TIGHTEST_RADIUS + MAJOR**2 / MINOR) / 2  # of the Earth's curvature, to within 0.51%
+# A near geodesic's square exceeds its chord's by about this, times the square of the latter.
+_BULGE = 1 / (12 * _MEAN_RADIUS**2)
+_MOST_BULGE = 1.1 * _BULGE * NEAR**2 / 2  # as a share of the chord, with a tenth to spare
+_UNEVEN_BULGE = 0.025  # the share of that by which two directions can differ
 # How much a squared reach may grow from one packet to the next.
 _GROWTH = 1.4
 _GROWTH_WITH_ATTRIBUTES = 4.0
@@ -46,7 +47,7 @@ def filter_sites(tree: Tree, search: Search) -> int:
     _round_packet(tree, search)
     k_best = search.filter.k_best
     # The last packet lay next to this one, so its reach is a guess that saves many wrong turns.
-    # But places that lie far apart have mostly left the crowd, and must reach about as far.
+    # If these places lie farther apart than that, sites are probably sparser here too.
     growth = _GROWTH if len(tree.caps) == 3 else _GROWTH_WITH_ATTRIBUTES
     around = ball_around(place_of(search.filter.packet))
     guess2 = max(greatest(last(k_best)) * growth, around[1] ** 2) if search.radius < 0 else 0.0
@@ -76,7 +77,8 @@ def _round_packet(tree: Tree, search: Search) -> None:
         store(search.filter.packet, axis, coordinate)
         size += abs(coordinate)
     # The sites that matter lie about as far from the origin, so this allows for their rounding too.
-    store(search.filter.packet, len(tree.caps), size * tree.rounded.epsilon + _UNDERFLOW)
+    error = size * tree.rounded.epsilon + tree.rounded.tiny
+    store(search.filter.packet, len(tree.caps), error)
 
 
 @inlined
@@ -177,10 +179,13 @@ def _admit(
         bit = trailing_zeros(passed)
         passed &= passed - 1
         site = memory.admitted[np.uint32(admitted)] = batch[np.uint32(bit)]
-        distance2 = load(memory.sifted2, bit)
+        distance2 = by_chord2 = load(memory.sifted2, bit)
+        if len(tree.caps) == 3:
+            near2 = minimum(by_chord2, NEAR**2)
+            distance2 = by_chord2 + near2 * _BULGE * near2
         store(memory.admitted2, admitted, distance2)
-        if reaches_far and any_of(distance2 > MAYBE_FAR2):
-            lengthen(tree, search, admitted, limit2)
+        if reaches_far and any_of(by_chord2 > MAYBE_FAR2):
+            lengthen(tree, search, admitted, by_chord2, limit2)
             distance2 = load(memory.admitted2, admitted)
         admitted += 1
         offered = offer(memory.k_best, offered, distance2, ranks_taken(tree, search, site))
@@ -223,5 +228,7 @@ def _reach(search: Search) -> Lanes:
 def _margin(search: Search, distance: Lanes) -> Lanes:
     """How much farther one of two tied sites may seem than the other, at about this distance."""
     axes = len(search.packet)
-    rounding = load(search.filter.packet, axes) + distance * ((axes + 5) * _FLOAT32_ROUNDING)
-    return 2 * rounding + minimum(distance, NEAR) * _MOST_BULGE + search.tie
+    rounding = load(search.filter.packet, axes) + distance * search.filter.rounding
+    # With attributes, the filter does not know how much of a distance lies along the ground.
+    bulge = _MOST_BULGE * (_UNEVEN_BULGE if axes == 3 else 1)
+    return 2 * rounding + minimum(distance, NEAR) * bulge + search.tie

@@ -17,6 +17,7 @@ from .geodesy import frozen
 _STEP = 5  # bits of each coordinate that one look-up takes
 _BITS = 4 * _STEP  # of each coordinate: 40 m over the whole Earth, and 1 cm over a city
 _ROW_BITS = 22
+_CROWD = 16  # places in one cell
 
 MOST_PLACES = 1 << _ROW_BITS
 """The most that can be put in order at once."""
@@ -24,8 +25,11 @@ MOST_PLACES = 1 << _ROW_BITS
 _NO_PLACE = 1 << 2 * _BITS + _ROW_BITS  # above any other key
 
 
-def hilbert_order(lon: Floats, lat: Floats) -> Integers:
-    """The rows that have a place, in order along the curve."""
+def hilbert_order(lon: Floats, lat: Floats) -> tuple[Integers, Integers]:
+    """The rows that have a place, in order along the curve; and which of those are in a crowd.
+
+    A crowd shares one cell, so its rows are in no useful order.
+    """
     west, south = np.fmin.reduce(lon), np.fmin.reduce(lat)
     east, north = np.fmax.reduce(lon), np.fmax.reduce(lat)
     narrowing = math.cos(math.radians((south + north) / 2))  # so that the cells are square
@@ -40,7 +44,10 @@ def hilbert_order(lon: Floats, lat: Floats) -> Integers:
     in_blocks(fill, len(keys), first_block=QUICK_ROWS)
     sort_on_threads(keys)
     keys = keys[: np.searchsorted(keys, _NO_PLACE)]
-    return np.bitwise_and(keys, MOST_PLACES - 1, out=keys)
+    cells = keys[::_CROWD] >> _ROW_BITS
+    starts = _CROWD * np.flatnonzero(cells[1:] == cells[:-1])
+    crowded = (starts[:, None] + np.arange(_CROWD)).ravel()
+    return np.bitwise_and(keys, MOST_PLACES - 1, out=keys), crowded
 
 
 @cache

@@ -14,19 +14,20 @@ MAYBE_FAR2 = (0.99 * NEAR) ** 2
 
 
 @inlined
-def lengthen(tree: Tree, search: Search, admission: int, limit2: Lanes) -> None:
+def lengthen(tree: Tree, search: Search, admission: int, by_chord2: Lanes, limit2: Lanes) -> None:
     """Measure an admitted site by geodesic where it is far, and keep that for the refinement."""
     place = place_of(search.packet)
     point = tree.points[search.filter.admitted[admission]]
     there = splat(point[0]), splat(point[1]), splat(point[2])
-    distance2 = widened(load(search.filter.admitted2, admission))
     length2 = straight2 = chord2(place, there)
-    far = (straight2 > NEAR**2) & (distance2 <= widened(limit2))
+    far = (straight2 > NEAR**2) & (widened(by_chord2) <= widened(limit2))
     if any_of(far):
         length = long_geodesic(place, there)
         length2 = where(far, length * length, straight2)
     store(search.weights, admission, length2)
-    store(search.filter.admitted2, admission, distance2 + (length2 - straight2))
+    admitted2 = search.filter.admitted2
+    lengthened2 = widened(by_chord2) + (length2 - straight2)
+    store(admitted2, admission, where(far, lengthened2, widened(load(admitted2, admission))))
 
 
 @inlined

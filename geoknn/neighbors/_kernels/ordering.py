@@ -1,4 +1,4 @@
-"""The Z curve through any axes: it groups sites into a tree, and attributes into packets."""
+"""The Z curve through any axes. It orders sites for the tree, and some places for packets."""
 
 import numpy as np
 from numpy.typing import NDArray

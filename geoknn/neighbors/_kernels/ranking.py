@@ -1,4 +1,4 @@
-"""The *k-best* lists of a packet: each place's smallest squared distances, in order.
+"""The *k-best* lists of a packet: each place's smallest distances, or their squares, in order.
 
 New distances wait until there are several. Sorting networks then merge them in, four at a time,
 which takes half the comparisons of inserting each, and has no branch to mispredict.
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiling import inlined
-from .lanes import Lanes, load, longer, shorter, signed, splat, store
+from .lanes import Lanes, load, longer, shorter, splat, store
 
 MOST_WAITING = 64
 
@@ -19,20 +19,19 @@ class KBest(NamedTuple):
 
     depth: int
     ranks: np.ndarray  # (depth, rounded up to a multiple of 4, LANES)
-    waiting: np.ndarray  # (MOST_WAITING + depth + 3, LANES)
+    waiting: np.ndarray  # (MOST_WAITING + 3, LANES)
 
 
 def k_best_sizes(depth: int) -> tuple[int, int]:
     """The rows that `ranks` and `waiting` need."""
-    rounded_up = -(-depth // 4) * 4
-    return rounded_up, rounded_up + MOST_WAITING + 3
+    return -(-depth // 4) * 4, MOST_WAITING + 3
 
 
 @inlined
-def reset(k_best: KBest, distance2: float) -> None:
-    """Set every rank to one squared distance."""
+def reset(k_best: KBest, distance: float) -> None:
+    """Set every rank to one distance."""
     for rank in range(len(k_best.ranks)):
-        store(k_best.ranks, rank, splat(distance2))
+        store(k_best.ranks, rank, splat(distance))
 
 
 @inlined
@@ -42,15 +41,19 @@ def last(k_best: KBest) -> Lanes:
 
 
 @inlined
-def offer(k_best: KBest, waiting: int, distance2: Lanes, copies: int) -> int:
-    """Add copies of a site's distances to the fewer than `MOST_WAITING`, and count them all."""
-    store(k_best.waiting, waiting, distance2)
-    waiting += 1
-    if copies > 1:  # a branch, so that the next store's address need not wait for `copies`
-        for _ in range(min(copies, k_best.depth) - 1):
-            store(k_best.waiting, waiting, distance2)
-            waiting += 1
-    return signed(waiting)
+def offer(k_best: KBest, waiting: int, distance: Lanes, copies: int) -> int:
+    """Add a site's distances to the fewer than `MOST_WAITING`, and count them all.
+
+    Several copies do not wait. They go into the lists in one pass, however many they are.
+    """
+    if copies == 1:
+        store(k_best.waiting, waiting, distance)
+        return waiting + 1
+    ranks = k_best.ranks
+    for rank in range(len(ranks) - 1, -1, -1):
+        pushed_up = longer(load(ranks, rank - copies), distance) if rank >= copies else distance
+        store(ranks, rank, shorter(load(ranks, rank), pushed_up))
+    return waiting
 
 
 @inlined

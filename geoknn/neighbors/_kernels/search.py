@@ -65,7 +65,7 @@ def rank_all(tree: Tree, search: Search, size: int) -> None:
 
 @inlined
 def rank_ends(search: Search, size: int) -> bool:
-    """Fill just the first and last of the k best, if the walk has left no doubt of the last."""
+    """Fill just the first and last of the k best. False if they may be wrong, as near a tie."""
     low, high = last_rank_range(search)
     nearest = splat(np.inf)
     last = next_to_last = splat(0)

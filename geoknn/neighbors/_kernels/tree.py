@@ -27,6 +27,7 @@ class Rounded(NamedTuple):
     points: np.ndarray  # (sites, axes)
     boxes: np.ndarray  # (nodes, 2, axes)
     epsilon: float  # twice the most that rounding changes a coordinate, as a share of it
+    tiny: float  # a length whose square it barely holds
 
 
 class Tree(NamedTuple):
@@ -75,7 +76,9 @@ def _rounded(points: Floats, nodes: np.ndarray, boxes: Floats, dtype: type[np.fl
     """Fill `boxes`, and give them and the points in a precision."""
     origin = points[len(points) // 2].copy()  # never a stray, as the middle of a box may be
     empty = np.empty(points.shape, dtype), np.empty(boxes.shape, dtype)
-    rounded = Rounded(origin, *empty, float(np.finfo(dtype).eps))
+    precision = np.finfo(dtype)
+    epsilon = max(float(precision.eps), 1e-12)  # since exact distances are rounded too
+    rounded = Rounded(origin, *empty, epsilon, 10 * float(precision.tiny) ** 0.5)
     _enclose(points, nodes, boxes, rounded)
     return rounded
 

@@ -1,7 +1,7 @@
 """A Verlet list: the sites in a ball around one packet, which serves the next packets too.
 
 Where places outnumber sites, it spares nearly every packet the walk of the tree. All of it is in
-the tree's rounded coordinates, and the filter's margin covers what further rounding is done here.
+the tree's rounded coordinates.
 """
 
 from typing import NamedTuple
@@ -29,8 +29,9 @@ MOST_LISTED = 512  # past this many sites, walking the tree is as quick
 # The ball's radius is so many times a packet's reach, plus so many times its places' spread.
 _REACHES = 1.2
 _SPREADS = 4.0
-_MOST_SPREAD = 0.8  # of the reach; a wider packet shares few sites with the next
+_MOST_SPREAD = 0.8  # of the reach; a more scattered packet shares few sites with the next
 _MOST_SHRINKING = 1.5  # of the reach, before a smaller ball is worth listing
+_SPARE = 1 + 1e-5  # times a radius, for the rounding of float32
 
 _BALL = np.dtype([("centre", "f8", 3), ("radius", "f8"), ("reach", "f8"), ("size", "i8")])
 
@@ -58,7 +59,9 @@ def cover(
     """Make the list hold every site within `reach` of the packet; False if that is not worth it."""
     ball = listed.ball[0]
     centre = ball.centre[0], ball.centre[1], ball.centre[2]
-    if farthest(place, centre) + reach < ball.radius and ball.reach < _MOST_SHRINKING * reach:
+    if (
+        farthest(place, centre) + reach
+    ) * _SPARE < ball.radius and ball.reach < _MOST_SHRINKING * reach:
         return True
     middle, spread = around
     ball.centre[0], ball.centre[1], ball.centre[2] = middle
@@ -74,7 +77,7 @@ def cover(
 def select(listed: VerletList, place: Point, around: Ball, limit: Lanes, selected: Indices) -> int:
     """Pick the listed sites in a ball around all the places' limits, and count them."""
     centre = around[0]
-    radius = greatest(sqrt(chord2(place, centre)) + limit)
+    radius = greatest(sqrt(chord2(place, centre)) + limit) * _SPARE
     size = listed.ball[0].size
     points = listed.points
     count = 0

@@ -20,6 +20,7 @@ BATCH = 64
 class Filter(NamedTuple):
     """The filter's memory, in the precision of the tree's rounded coordinates."""
 
+    rounding: float  # the most by which arithmetic changes a distance, as a share of it
     packet: np.ndarray  # (axes + 1, LANES): the places, and then how far rounding may move each
     k_best: KBest  # of squared distances
     pending: Indices  # the sites that are yet to be sifted
@@ -42,7 +43,9 @@ class Search(NamedTuple):
     sites: Indices  # (candidates,)
     admissions: Indices  # (candidates,): where each stands among the filter's admitted sites
     distances: Floats  # (candidates, LANES)
-    weights: Floats  # (candidates, LANES); before that, the admitted sites' long geodesics, squared
+    # (candidates, LANES). Until those are weighed, it holds what `lengthen` has measured of an
+    # admitted site: its squared geodesic in the lanes that need it, and its chord's in the others.
+    weights: Floats
     filter: Filter
 
 
@@ -58,6 +61,7 @@ def new_search(tree: Tree, depth: int, by_rows: bool, tie: float, radius: float 
     packet, ranks, waiting, sifted2, bounds2, listed, admitted2 = several_lanes(*sizes, dtype=dtype)
     ranks[depth - 1] = np.inf  # so that the first packet makes no guess
     memory = Filter(
+        (axes + 1) * tree.rounded.epsilon / 2,
         packet,
         KBest(depth, ranks, waiting),
         np.empty(MOST_LISTED, dtype=np.uint32),
