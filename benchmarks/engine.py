@@ -13,7 +13,15 @@ from scipy.spatial import cKDTree
 from sklearn.neighbors import KNeighborsRegressor
 
 import geoknn
-from benchmarks.measuring import against, best_time, data_folder, duration, run_parts, show
+from benchmarks.measuring import (
+    against,
+    best_time,
+    best_times,
+    data_folder,
+    duration,
+    run_parts,
+    show,
+)
 
 SCIKIT_SAMPLE = 20_000  # its predictions are timed on this many places, and scaled up
 random = np.random.default_rng(0)
@@ -85,9 +93,10 @@ def compare(name, sources, places, k, tuned=(pykdtree, ckdtree)):
     y, weights = random.normal(size=len(sources)), random.uniform(1, 5, len(sources))
     job = sources, y, weights, places, k
     ours(sources, y, weights, places[:100], k)
-    runs = 3 if len(places) > 10_000 or sources.shape[1] > 2 else 20
-    our_time = best_time(ours, *job, runs=runs)
-    peer = min(best_time(weighted, search, *job, runs=runs) for search in tuned)
+    runs = 5 if len(places) > 10_000 or sources.shape[1] > 2 else 50
+    peers = (partial(weighted, search, *job) for search in tuned)
+    our_time, *peer_times = best_times(partial(ours, *job), *peers, runs=runs)
+    peer = min(peer_times)
     times = against(our_time, peer), against(our_time, scikit_time(sources, y, places, k))
     return name, f"{len(sources):,}", f"{len(places):,}", k, duration(our_time), *times
 

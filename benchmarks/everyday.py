@@ -18,7 +18,7 @@ from sklearn.model_selection import KFold, cross_validate
 from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
 
 import geoknn
-from benchmarks.measuring import against, best_time, data_folder, duration, run_parts, show
+from benchmarks.measuring import against, best_times, data_folder, duration, run_parts, show
 
 WORK = TemporaryDirectory()
 FOLDER = Path(WORK.name)
@@ -28,8 +28,8 @@ SIZES = (1_000, 150_000)
 
 def row(job, size, ours, peer_name, peer):
     ours(), peer()
-    our_time = best_time(ours)
-    return job, size, duration(our_time), peer_name, against(our_time, best_time(peer))
+    our_time, peer_time = best_times(ours, peer, runs=3)
+    return job, size, duration(our_time), peer_name, against(our_time, peer_time)
 
 
 def addresses(rows):

@@ -18,6 +18,12 @@ def best_time(work, *arguments, runs=3):
     return min(times)
 
 
+def best_times(*works, runs=5):
+    """`best_time` for each, taking turns, so that a busy spell on the machine slows them alike."""
+    turns = [[best_time(work, runs=1) for work in works] for _ in range(runs)]
+    return [min(times) for times in zip(*turns, strict=True)]
+
+
 def process(*arguments, runs=3):
     """The best seconds of a Python process, and its peak megabytes."""
     # Linux charges a child with its parent's peak, so a small go-between starts it.

@@ -6,13 +6,24 @@
 Every table tests on a fifth of the rows, or on later sales. The defaults were chosen on other rows.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.model_selection import train_test_split
 
 import geoknn
-from benchmarks.measuring import against, best_time, data_folder, duration, process, run_parts, show
+from benchmarks.measuring import (
+    against,
+    best_time,
+    best_times,
+    data_folder,
+    duration,
+    process,
+    run_parts,
+    show,
+)
 
 CLARITY = ["I1", "SI2", "SI1", "VS2", "VS1", "VVS2", "VVS1", "IF"]
 
@@ -92,17 +103,15 @@ def accuracy():
 
 def speed():
     def row(name, *case):
-        ours, theirs = (
-            best_time(trial, each(), *case) for each in (geoknn.GeoKNNRegressor, lightgbm)
-        )
+        models = geoknn.GeoKNNRegressor(), lightgbm()
+        ours, theirs = best_times(*(partial(trial, each, *case) for each in models), runs=3)
         return name, duration(ours), against(ours, theirs)
 
     def one_home(X, test_X, y, _):
         homes = [test_X[row : row + 1] for row in range(300)]
-        fitted = (each().fit(X, y) for each in (geoknn.GeoKNNRegressor, lightgbm))
-        ours, theirs = (
-            np.median([best_time(each.predict, home) for home in homes]) for each in fitted
-        )
+        fitted = [each().fit(X, y) for each in (geoknn.GeoKNNRegressor, lightgbm)]
+        times = [[best_time(each.predict, home) for each in fitted] for home in homes]
+        ours, theirs = np.median(times, axis=0)
         return "One home a call", duration(ours), against(ours, theirs)
 
     county = priced("king_county")

@@ -1,6 +1,6 @@
 """How the fitted rows make up the sites that the search finds.
 
-Rows at the same position form one *site*, so duplicates cost nothing. To leave rows out, the search
+Rows at the same position form one *site*, which is searched once. To leave rows out, the search
 swaps a site for its *remainder*: the same site less those rows.
 """
 
