@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import shapely
 
 from geoknn.arrays import Flags, Floats
 from geoknn.columns import find_column, folded
@@ -213,9 +214,10 @@ def points_at(east: Floats, north: Floats, crs: Any) -> gpd.GeoSeries:
 
 def with_checked_crs(shapes: gpd.GeoSeries, crs: Any) -> gpd.GeoSeries:
     """Geometries in a CRS that their coordinates can be in. No CRS means WGS84."""
-    corners = shapes.bounds.dropna().to_numpy().reshape(-1, 2)
-    refuse_infinite(shapes)
-    if len(corners):
+    corners = shapely.bounds(shapes.to_numpy()).reshape(-1, 2)
+    if np.isinf(corners).any():
+        refuse_infinite(shapes)
+    if len(corners := corners[~np.isnan(corners[:, 0] + corners[:, 1])]):
         extremes = corners[np.abs(corners).argmax(axis=0)]
         to_degrees(extremes[:, 0], extremes[:, 1], crs)
     return shapes.set_crs(as_crs(crs or WGS84), allow_override=True)

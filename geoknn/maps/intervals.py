@@ -93,8 +93,11 @@ class IntervalLayer:
         return estimate, Ends(low, high, margin)
 
     def _at(self, lon: Floats, lat: Floats) -> tuple[Floats, Ends]:
+        model = self.model
+        takes_degrees = model.crs is None and model.coordinates == "auto"
+        places = np.column_stack([lon, lat]) if takes_degrees else as_points(lon, lat)  # slower
         with withheld_notices():
-            return self._ends(self.model.predict_frame(as_points(lon, lat), self.level))
+            return self._ends(model.predict_frame(places, self.level))
 
     def _all_ends(self, lon: Floats, lat: Floats) -> Floats:
         return np.stack(self._at(lon, lat)[1], axis=2).reshape(len(lon), -1)

@@ -125,6 +125,7 @@ def proven_mark(text: Cells) -> str | None:
 def plain_numbers(text: Cells) -> Floats | None:
     """Numbers written as a program would, or None if any is not. Far quicker than `numbers_in`."""
     with suppress(pa.ArrowInvalid):
+        text[:100].cast("float64")  # Arrow would go through a whole column of words before it fails
         return np.asarray(text.cast("float64"))
     return None
 
