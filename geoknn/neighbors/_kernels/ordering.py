@@ -19,6 +19,7 @@ _MOST_BITS = 16  # of a cell's key: the counts of that many cells still fit the 
 # More points are first parted into a few cells, which fit the cache and which threads can share.
 _MOST_AT_ONCE = 1 << 18
 _COARSE_BITS = 10
+_FEW_ROWS = 8  # so few stay together in a leaf, and need only be told apart
 # Ground this far along one Earth-centred axis is a sheet over the other two, which alone order it.
 _UPRIGHT = 3e6
 
@@ -85,7 +86,11 @@ def _divide(
         first, last = pending[waiting, 0], pending[waiting, 1]
         depth = pending[waiting, 2]
         rows = order[first:last]
-        bits = _bits_for(len(rows) if fine_enough == 1 else len(rows) // 4)
+        if len(rows) <= _FEW_ROWS and _sort_by_x(points, rows):
+            for at in range(first + 1, last):
+                cuts[at] = depth
+            continue
+        bits = _bits_for(len(rows))
         bits = _COARSE_BITS if coarsely else bits
         _bound(points, rows, grid)
         if not _lay_grid(grid, caps, bits, codes):
@@ -112,9 +117,24 @@ def _divide(
 
 
 @inlined
+def _sort_by_x(points: Floats, rows: Indices) -> bool:
+    """An insertion sort, which is quicker than laying a grid. False if two rows have the same x."""
+    for at in range(1, len(rows)):
+        row = rows[at]
+        slot = at
+        while slot and points[rows[slot - 1], 0] > points[row, 0]:
+            rows[slot] = rows[slot - 1]
+            slot -= 1
+        rows[slot] = row
+        if slot and points[rows[slot - 1], 0] == points[row, 0]:
+            return False
+    return True
+
+
+@inlined
 def _bits_for(size: int) -> int:
-    """Enough bits for about eight cells a row."""
-    return min(67 - leading_zeros(size), _MOST_BITS)
+    """Enough bits for a few cells a row."""
+    return min(65 - leading_zeros(size), _MOST_BITS)
 
 
 @inlined
