@@ -13,6 +13,7 @@ from geoknn.columns import as_list, find_column, folded, has_column, listed
 from geoknn.errors import Column, GeoKNNError, Option, sample_of
 from geoknn.geometry.antimeridian import unwrapped
 from geoknn.geometry.crs import as_crs, to_degrees, to_wgs84
+from geoknn.parallel import QUICK_ROWS, in_blocks
 from geoknn.validation import as_numbers
 
 type Places = gpd.GeoDataFrame | gpd.GeoSeries | pd.DataFrame | np.ndarray | Sequence[Sequence[Any]]
@@ -56,7 +57,13 @@ def lonlat(
             "[[2.35, 48.86]]."
         )
     east, north = as_numbers(array[:, 0], "Longitude"), as_numbers(array[:, 1], "Latitude")
-    return to_degrees(np.ascontiguousarray(east), np.ascontiguousarray(north), crs)
+    columns = np.empty((2, len(array)))
+
+    def copy(rows: slice) -> None:
+        columns[0, rows], columns[1, rows] = east[rows], north[rows]
+
+    in_blocks(copy, len(array), first_block=QUICK_ROWS, largest_block=QUICK_ROWS)
+    return to_degrees(*columns, crs)
 
 
 def geometries_of(places: object, crs: Any = None) -> gpd.GeoSeries | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import ceil
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from geoknn.neighbors._kernels.hilbert import MOST_PLACES, hilbert_order
 from geoknn.neighbors._kernels.lanes import LANES
 from geoknn.neighbors._kernels.ordering import spatial_order
 from geoknn.neighbors._kernels.tree import Tree, check_measurable
-from geoknn.parallel import QUICK_ROWS, in_blocks, thread_count
+from geoknn.parallel import QUICK_ROWS, each_on_a_thread, in_blocks, thread_count
 
-# A larger batch packs places closer, until they crowd each site; a smaller one stays in cache.
-_PLACES_PER_SITE = 256
+_CROWDING = 128  # places a site; with more, a packet's places hardly share more neighbours
+_LARGEST_OWN_BATCH = 1 << 18  # for one thread, since a larger one would not stay in its cache
 _LARGEST_BLOCK = 1 << 15  # places, whose points then stay in the processor's cache
 
 
@@ -70,18 +71,29 @@ def sweep(positions: Positions, tree: Tree, work: Callable[[Integers, Floats], N
     Returns the rows that have no place, which `work` never sees.
     """
     check_measurable(positions.attributes)
-    done = 0
+    size = positions.size
 
     def work_on(order: Integers, block: slice) -> None:
         work(order[block], positions.points(order[block]))
 
-    batch = min(max(_PLACES_PER_SITE * len(tree.points), thread_count() * QUICK_ROWS), MOST_PLACES)
-    for first in range(0, positions.size, batch):
-        order = _close_together(positions.take(slice(first, first + batch)), tree)
-        order += first
+    def sweep_batch(batch: slice) -> int:
+        order = _close_together(positions.take(batch), tree)
+        order += batch.start
         in_blocks(partial(work_on, order), len(order), largest_block=_LARGEST_BLOCK)
-        done += len(order)
-    return np.flatnonzero(~positions.placed()) if done < positions.size else np.empty(0, np.int64)
+        return len(order)
+
+    # If a small batch still crowds each site, each thread takes its own, and waits for no other.
+    crowd = max(_CROWDING * len(tree.points), QUICK_ROWS)
+    rounds = size // (crowd * thread_count())
+    if rounds and crowd <= _LARGEST_OWN_BATCH:
+        done = each_on_a_thread(sweep_batch, _batches(size, ceil(size / rounds / thread_count())))
+    else:
+        done = [sweep_batch(batch) for batch in _batches(size, MOST_PLACES)]
+    return np.flatnonzero(~positions.placed()) if sum(done) < size else np.empty(0, np.int64)
+
+
+def _batches(size: int, step: int) -> list[slice]:
+    return [slice(first, first + step) for first in range(0, size, step)]
 
 
 def _close_together(positions: Positions, tree: Tree) -> Integers:
