@@ -96,7 +96,9 @@ def extend(
                 _check_clashes(source.columns, new.columns)
             estimated = estimated or bool(new[list(job.estimates)].notna().any(axis=None))
             if is_text and not source.storage.has_types:  # so that the file has one decimal mark
-                batch = source.parser.with_decimal_points(batch)
+                batch = source.parser.with_decimal_points(
+                    batch, _read_as_numbers(source, job, frame)
+                )
             yield _widened(source, batch, tables.from_frame(new), frame if add_shapes else None)
             done += len(batch)
             if progress:
@@ -116,6 +118,12 @@ def refuse_empty_result(source: Source) -> NoReturn:
             "Set {} or {} rightly, or raise {}."
         )
         raise GeoKNNError(message, EXAMPLE_COORDINATES, EXAMPLE_CRS, Option("max_distance"))
+
+
+def _read_as_numbers(source: Source, job: ColumnJob, frame: pd.DataFrame) -> list[str]:
+    """The file's columns that the job has read into `frame` as numbers."""
+    attributes = [source.find(name) for name in job.attributes if frame[name].dtype.kind in "iuf"]
+    return [*attributes, *(source.locator.columns if job.places else ())]
 
 
 def _widened(source: Source, batch: pa.Table, new: pa.Table, frame: Any) -> pa.Table:

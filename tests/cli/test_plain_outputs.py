@@ -19,8 +19,14 @@ def test_decimal_commas_become_points(files, geoknn):
         "utf-8",
     )
     lines = geoknn("predict sales.csv --value price --at a.csv -o -").out.splitlines()
-    assert lines[1].startswith('2.35,48.86,1234.50 €,1000,"12,14 rue d\'Aix",007,')
+    assert lines[1].startswith('2.35,48.86,1234.50 €,1.000,"12,14 rue d\'Aix",007,')
     assert lines[2].startswith('2.345,48.85,-2000.5,3,"1,5",1,')
+
+
+def test_a_code_keeps_its_point_and_an_attribute_loses_it(files, geoknn):
+    Path("a.csv").write_text("ref;lon;lat;size\n1.001;2,35;48,86;1.000\n")
+    command = "predict sales.csv --value price --attributes size -k 3 --at a.csv -o -"
+    assert geoknn(command).out.splitlines()[1].startswith("1.001,2.35,48.86,1000,")
 
 
 def test_a_list_beside_decimal_points_stays(files, geoknn):

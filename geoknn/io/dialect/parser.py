@@ -1,5 +1,6 @@
 """Typing a file's columns, with the same reading of its numbers in every batch."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -169,9 +170,14 @@ class ColumnParser:
         are_whole = not is_typed and matching(distinct, f"^{_WHOLE}$").all()
         return rest.cast("int64") if are_whole else rest
 
-    def with_decimal_points(self, batch: pa.Table) -> pa.Table:
-        """A batch with points for the file's decimal commas, if it has those."""
+    def with_decimal_points(self, batch: pa.Table, numbers: Collection[str]) -> pa.Table:
+        """A batch with points for the file's decimal commas, if it has those.
+
+        A column with no comma may hold codes such as 1.001, unless it is among the `numbers`.
+        """
         for name in self._comma_columns:
+            if name not in numbers and not matching(self.head[name], ",").any():
+                continue
             cells = batch[name]
             if is_degrees(name):  # no angle is in the thousands
                 cells = pc.replace_substring(cells, ",", ".")
