@@ -185,7 +185,9 @@ def as_weights(
     numbers = np.where(np.isnan(numbers), 0.0, numbers)
     refuse_rows(numbers < 0, subject, "is negative", "Weights must be 0 or more.")
     if not numbers.any():
-        raise GeoKNNError("{} is zero in every row. At least one weight must be positive.", subject)
+        raise GeoKNNError(
+            "{} is empty or zero in every row. At least one weight must be positive.", subject
+        )
     if relative and not 1 / LARGEST <= numbers.max() <= LARGEST:
         numbers = numbers / numbers.max()
     return as_values(numbers, rows, subject)

@@ -122,8 +122,8 @@ def refuse_empty_result(source: Source) -> NoReturn:
 
 def _read_as_numbers(source: Source, job: ColumnJob, frame: pd.DataFrame) -> list[str]:
     """The file's columns that the job has read into `frame` as numbers."""
-    attributes = [source.find(name) for name in job.attributes if frame[name].dtype.kind in "iuf"]
-    return [*attributes, *(source.locator.columns if job.places else ())]
+    numbers = [name for name in dict(job.attributes) if frame[name].dtype.kind in "iuf"]
+    return [*map(source.find, numbers), *(source.locator.columns if job.places else ())]
 
 
 def _widened(source: Source, batch: pa.Table, new: pa.Table, frame: Any) -> pa.Table:
