@@ -164,3 +164,11 @@ def test_a_share_at_points_is_mapped_in_percent(sales):
     assert right.values == pytest.approx(100 * model.predict())
     assert np.nansum(picture.comparables.contributions, axis=1) == pytest.approx(right.values)
     assert picture.surface([0.5], [0.5]).item() == pytest.approx(25, abs=1)
+
+
+@pytest.mark.parametrize("slip", ["NORD-EST É", "nord-est é.", "nord-est  é", "nord-est e\u0301"])
+def test_one_label_in_two_spellings_gets_a_notice(slip):
+    places = [[2.3, 48.8], [2.4, 48.8], [2.3, 48.9]]
+    with pytest.warns(GeoKNNWarning, match="1 name.s. have several spellings"):
+        model = GeoKNNClassifier(1).fit(places, ["nord-est é", slip, "sud"])
+    assert len(model.classes_) == 3

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from geoknn.arrays import Floats, Integers, unmasked
 from geoknn.base import Band, Footprint, entry_point
-from geoknn.classification.labels import notify_of_amounts
+from geoknn.classification.labels import notify_of_amounts, notify_of_spellings
 from geoknn.classification.polygons import LabelledPolygons
 from geoknn.errors import GeoKNNError
 from geoknn.features.schema import as_targets
@@ -202,6 +202,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
 
     def _fit(self, X: Places) -> None:
         self._code_labels()
+        notify_of_spellings(self.classes_)
         notify_of_amounts(self.classes_, self.training_)
         self._fit_classes()
         shapes = None if self.coordinates is None else geometries_of(X, self.crs)

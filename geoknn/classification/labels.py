@@ -1,4 +1,6 @@
-"""Noticing labels that are amounts, which a classifier can make nothing of."""
+"""Noticing labels that were probably not meant: amounts, and one name in several spellings."""
+
+import unicodedata
 
 import numpy as np
 
@@ -8,6 +10,21 @@ from geoknn.features.training import TrainingSet
 
 _MANY_LABELS = 100
 _SCATTERED = 0.25  # of the places' variance: a postcode's rows have far less, and a price's all
+
+
+def notify_of_spellings(classes: np.ndarray) -> None:
+    """Say if labels differ only in case, spaces, a final stop or the coding of accents."""
+    spellings: dict[str, list[str]] = {}
+    for label in classes.tolist():
+        if isinstance(label, str):
+            plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+            spellings.setdefault(plain, []).append(label)
+    if alike := [each for each in spellings.values() if len(each) > 1]:
+        message = (
+            "{count} name(s) have several spellings, such as {!r} and {!r}, and each spelling is a "
+            "label of its own. If they mean the same, spell them alike."
+        )
+        notify(message, len(alike), *alike[0][:2])
 
 
 def notify_of_amounts(classes: np.ndarray, training: TrainingSet) -> None:
