@@ -50,7 +50,9 @@ def duration(seconds):
 
 def against(ours, theirs):
     """A peer's time, and how many times ours it is."""
-    return f"{duration(theirs)} ({theirs / ours:,.{1 if theirs < 100 * ours else 0}f}×)"
+    ratio = theirs / ours
+    decimals = 2 if ratio < 0.1 else 1 if ratio < 100 else 0
+    return f"{duration(theirs)} ({ratio:,.{decimals}f}×)"
 
 
 def show(header, rows):

@@ -63,7 +63,7 @@ def lonlat(
         columns[0, rows], columns[1, rows] = east[rows], north[rows]
 
     in_blocks(copy, len(array), first_block=QUICK_ROWS, largest_block=QUICK_ROWS)
-    return to_degrees(*columns, crs)
+    return to_degrees(columns[0], columns[1], crs)
 
 
 def geometries_of(places: object, crs: Any = None) -> gpd.GeoSeries | None:
