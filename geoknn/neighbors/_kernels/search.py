@@ -12,18 +12,7 @@ from .compiling import inlined
 from .distances import place_of, to_attributes2
 from .filtering import filter_sites, last_rank_range
 from .geodesy import NEAR, arc_terms, bulge2, chord2
-from .lanes import (
-    any_of,
-    load,
-    load_column,
-    maximum,
-    minimum,
-    signed,
-    splat,
-    sqrt,
-    store,
-    where,
-)
+from .lanes import any_of, load, load_column, maximum, minimum, signed, splat, sqrt, store, where
 from .ranking import MOST_WAITING, merge, offer, reset
 from .tree import Tree
 from .workspace import Search, ranks_taken

@@ -11,16 +11,7 @@ import numpy as np
 from .compiling import inlined
 from .distances import Ball, Spot, farthest
 from .geodesy import NEAR, Point, chord2
-from .lanes import (
-    LANES,
-    Lanes,
-    bits_of,
-    greatest,
-    load,
-    signed,
-    sqrt,
-    trailing_zeros,
-)
+from .lanes import LANES, Lanes, bits_of, greatest, load, signed, sqrt, trailing_zeros
 from .ordering import Indices
 from .tree import LEAF_SIZE, Tree
 
@@ -59,9 +50,8 @@ def cover(
     """Make the list hold every site within `reach` of the packet; False if that is not worth it."""
     ball = listed.ball[0]
     centre = ball.centre[0], ball.centre[1], ball.centre[2]
-    if (
-        farthest(place, centre) + reach
-    ) * _SPARE < ball.radius and ball.reach < _MOST_SHRINKING * reach:
+    is_covered = (farthest(place, centre) + reach) * _SPARE < ball.radius
+    if is_covered and ball.reach < _MOST_SHRINKING * reach:
         return True
     middle, spread = around
     ball.centre[0], ball.centre[1], ball.centre[2] = middle
