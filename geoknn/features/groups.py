@@ -13,12 +13,13 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from geoknn.arrays import Flags, Integers, sums_by
+from geoknn.arrays import Flags, Floats, Integers, sums_by
 from geoknn.errors import GeoKNNError, Option
 from geoknn.features.training import TrainingSet
 from geoknn.parallel import sort_on_threads
 
 _COINCIDENCE = 0.02  # a repeat that is less likely than this by chance is no coincidence
+_CHANCE_BLENDS = 1e-3  # among millions of rows, up to this share have another's blend by chance
 _FEW_MIXED = 0.1  # as a share of the places that chance would give several values
 _PLACEHOLDER = re.compile(
     r"(?i)\s*(0+(\.0)?|-1(\.0)?|-?9+|[-?.]*|n/?a|nan|none|null|unknown|missing)\s*"
@@ -118,13 +119,19 @@ def _group_sites(training: TrainingSet) -> Integers:
 
 
 def _has_no_repeats(training: TrainingSet) -> bool:
-    """A quick proof that no two rows share a place and a value: a blend of the three differs."""
-    y = training.targets
-    blend = y * (np.e / (np.ptp(y) or 1))
-    blend += training.positions.lon
-    blend += np.pi * training.positions.lat
-    sort_on_threads(blend)
-    return bool((blend[1:] != blend[:-1]).all())
+    """A quick proof that no two rows share a place and a value, by sorting a blend of the three."""
+    lon, lat, y = training.positions.lon, training.positions.lat, training.targets
+
+    def blends() -> Floats:
+        return y * (np.e / (np.ptp(y) or 1)) + lon + np.pi * lat
+
+    ordered = blends()
+    sort_on_threads(ordered)
+    shared = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not 0 < len(shared) <= _CHANCE_BLENDS * len(y):
+        return not len(shared)
+    rows = pd.Series(blends()).isin(shared).to_numpy()
+    return bool(distinct_rows(lon[rows], lat[rows], y[rows]).max() + 1 == rows.sum())
 
 
 def _are_copies(place: Integers, value: Integers) -> Flags:

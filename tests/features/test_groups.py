@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sales_examples import dated_sales, sales
 
 from geoknn import GeoKNNClassifier, GeoKNNError, GeoKNNRegressor, GeoKNNWarning
+from geoknn.features.groups import with_repeats_grouped
+from geoknn.features.training import TrainingSet
+from geoknn.neighbors.positions import Positions
 
 
 def parcels(count, rows, spread):
@@ -16,6 +19,16 @@ def parcels(count, rows, spread):
     sale = np.arange(count).repeat(rows)
     places = scatter("city", count, 0)[sale] + random.normal(0, spread, (len(sale), 2))
     return places, random.normal(300, 30, count)[sale], sale
+
+
+def test_rows_that_only_share_a_blend_are_not_taken_for_repeats():
+    lon, lat = np.random.default_rng(0).uniform(10, 11, (2, 5000))
+    lon[:2], lat[:2] = (np.pi, 0), (0, 1)
+    rows = np.arange(5000)
+    training = TrainingSet([], Positions(lon, lat), np.zeros(5000), np.ones(5000), rows, rows)
+    assert with_repeats_grouped(training, False) is training
+    lon[1], lat[1] = np.pi, 0
+    assert with_repeats_grouped(training, False) is not training
 
 
 def test_a_table_appended_to_itself_gives_the_same_model():
