@@ -25,6 +25,14 @@ FOLDER = ("",)
 _JOURNALS = ("-wal", "-journal")
 _SIDECARS = (*_JOURNALS, "-shm", ".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".vat.dbf")
 
+# A GeoPackage's own list of contents lacks the tables that were made with plain SQL.
+_USERS_TABLES = """
+    SELECT name, data_type FROM sqlite_master LEFT JOIN gpkg_contents ON name = table_name
+    WHERE type IN ('table', 'view')
+    AND name NOT GLOB 'gpkg*_*' AND name NOT GLOB 'rtree_*' AND name NOT GLOB 'sqlite_*'
+    OR data_type IS NOT NULL
+"""
+
 
 class _Claim(NamedTuple):
     """The part of the disk that a data set takes up, however it is named or linked."""
@@ -215,18 +223,19 @@ def _check_writable(path: str | Path, as_folder: bool) -> None:
 
 
 def _other_layers(path: str | Path) -> list[str]:
-    """A GeoPackage's layers, tables and rasters, but for the one named after it, as ours is."""
+    """A GeoPackage's layers, tables and rasters, but for a layer named after it, as ours is."""
     file = resolved(path)
     if not file.is_file():
         return []
     try:
         with closing(sqlite3.connect(file)) as database:
-            rows = database.execute("SELECT table_name FROM gpkg_contents").fetchall()
+            rows = database.execute(_USERS_TABLES).fetchall()
     except sqlite3.Error as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise _held_open(path) from error
         return []  # it is no GeoPackage
-    return [name for (name,) in rows if name.lower() != _named(path).stem.lower()]
+    ours = {(_named(path).stem.lower(), kind) for kind in ("features", "attributes")}
+    return [name for name, kind in rows if (name.lower(), kind) not in ours]
 
 
 def _held_open(path: str | Path) -> GeoKNNError:

@@ -3,9 +3,10 @@
 import resource
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import geopandas as gpd
@@ -171,6 +172,22 @@ def test_a_geopackage_with_other_layers_is_not_replaced(layers):
     with pytest.raises(GeoKNNError, match=r"city\.gpkg: it holds 'roads', which would be lost"):
         write(areas, "city.gpkg")
     assert contents() == earlier
+
+
+def test_a_geopackage_with_a_table_made_in_sql_is_not_replaced():
+    write(datasets.load_paris(), "city.gpkg")
+    with closing(sqlite3.connect("city.gpkg")) as database:
+        database.execute("CREATE TABLE notes (text)")
+    with pytest.raises(GeoKNNError, match="it holds 'notes', which"):
+        write(datasets.load_paris(), "city.gpkg")
+
+
+def test_a_geopackage_with_a_raster_of_its_own_name_is_not_replaced():
+    layout = {"width": 4, "height": 4, "count": 1, "dtype": "uint8", "crs": "EPSG:2154"}
+    with rasterio.open("dem.gpkg", "w", **layout, transform=rasterio.Affine.scale(5, -5)) as file:
+        file.write(np.ones((1, 4, 4), "uint8"))
+    with pytest.raises(GeoKNNError, match="it holds 'dem', which"):
+        write(datasets.load_paris(), "dem.gpkg")
 
 
 @pytest.mark.parametrize("name", ["a.gpkg", "Île 2024.v-2.GPKG"])
