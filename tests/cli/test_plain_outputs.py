@@ -29,6 +29,14 @@ def test_a_code_keeps_its_point_and_an_attribute_loses_it(files, geoknn):
     assert geoknn(command).out.splitlines()[1].startswith("1.001,2.35,48.86,1000,")
 
 
+def test_a_point_that_may_mark_thousands_is_named(files, geoknn):
+    Path("a.csv").write_text("asked;lon;lat;version\n350.000;2,35;48,86;1.2.3\n")
+    printed = geoknn("predict sales.csv --value price --at a.csv -o -")
+    assert printed.out.splitlines()[1].startswith("350.000,2.35,48.86,1.2.3,")
+    assert "column 'asked' may hold codes" in printed.err
+    assert "'version'" not in printed.err
+
+
 def test_a_list_beside_decimal_points_stays(files, geoknn):
     Path("a.csv").write_text('lon,lat,numbers\n2.35,48.86,"12,14"\n')
     assert '48.86,"12,14",' in geoknn("predict sales.csv --value price --at a.csv -o -").out

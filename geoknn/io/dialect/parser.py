@@ -37,6 +37,11 @@ _PROBED = 20  # cells that show whether a column is worth parsing in full
 _WITHHELD = "{count} cell(s) hold a mark or a code for a withheld figure, and were read as missing"
 _OPEN_ENDED = "{count} figures are open-ended, as in 250,000+ or <5, and were read as their bound"
 _FLAGGED = "{count} figures carry a flag, as in 12 p, which was left out"
+_POINTS_FOR_THOUSANDS = r"^\D*[1-9]\d?\d?(\.\d{3})+\D*$"
+_LEFT_AS_TYPED = (
+    "{} has decimal commas, and the output has decimal points. But column {!r} may hold codes, and "
+    "stays as typed: if it holds numbers, its points mark thousands."
+)
 
 
 @dataclass
@@ -176,9 +181,11 @@ class ColumnParser:
         A column with no comma may hold codes such as 1.001, unless it is among the `numbers`.
         """
         for name in self._comma_columns:
-            if name not in numbers and not matching(self.head[name], ",").any():
-                continue
             cells = batch[name]
+            if name not in numbers and not matching(self.head[name], ",").any():
+                has_thousands = matching(cells, _POINTS_FOR_THOUSANDS).any()
+                notify(_LEFT_AS_TYPED, bool(has_thousands), self.file, name)
+                continue
             if is_degrees(name):  # no angle is in the thousands
                 cells = pc.replace_substring(cells, ",", ".")
             else:
