@@ -10,18 +10,18 @@ import shapely
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
 
-from geoknn.arrays import Floats, Integers, unmasked
+from geoknn.arrays import Flags, Floats, Integers, unmasked
 from geoknn.base import Band, Footprint, entry_point
 from geoknn.classification.labels import notify_of_amounts, notify_of_spellings
 from geoknn.classification.polygons import LabelledPolygons
-from geoknn.errors import GeoKNNError
+from geoknn.errors import GeoKNNError, Option, notify
 from geoknn.features.schema import as_targets
 from geoknn.geometry.places import Places, geometries_of
 from geoknn.geometry.polygons import is_polygon, repaired
 from geoknn.io.frames import taking_frames
 from geoknn.neighbors.index import Query
 from geoknn.neighbors.polygons import PolygonIndex
-from geoknn.points.domain import TOO_FAR
+from geoknn.points.domain import EXTRAPOLATED, OK, TOO_FAR
 from geoknn.points.estimator import PointEstimator
 from geoknn.saving.records import Record
 
@@ -51,9 +51,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         >>> model.predict([[1, 1]]).tolist()
         ['a']
         """
-        query, status = self._query(X)
-        codes, _ = self._labelled(query, with_probability=False)
-        del query  # its memory then serves for the labels
+        status, codes, _ = self._answers(X, with_probability=False)
         return unmasked(status < TOO_FAR, self.classes_.take(codes), None)
 
     @entry_point
@@ -105,8 +103,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         >>> labels.tolist(), probabilities.round(2)
         (['a'], array([0.67]))
         """
-        query, status = self._query(X)
-        codes, probabilities = self._labelled(query)
+        status, codes, probabilities = self._answers(X)
         mask = status < TOO_FAR
         return unmasked(mask, self.classes_.take(codes), None), unmasked(mask, probabilities)
 
@@ -142,8 +139,7 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         0        a     ok         0.67
         """
         self._check_no_interval(interval)
-        query, status = self._query(X, leave_out)
-        codes, probabilities = self._labelled(query)
+        status, codes, probabilities = self._answers(X, leave_out)
         mask = status < TOO_FAR
         # A nullable type, so that a place with no label does not turn whole numbers into floats.
         classes = pd.Series(self.classes_).convert_dtypes().array
@@ -256,15 +252,37 @@ class PointClassifier(ClassifierMixin, PointEstimator):
     def _covered(self) -> PolygonIndex | None:
         return self._polygons.index if self._polygons else None
 
-    def _labelled(self, query: Query, with_probability: bool = True) -> tuple[Integers, Floats]:
-        """`_winners`, except that a place in a labelled polygon surely has that label."""
+    def _answers(
+        self, X: Places | None, leave_out: Any = None, with_probability: bool = True
+    ) -> tuple[np.ndarray, Integers, Floats]:
+        """The status of each row of X; and the code and probability of those that get a label."""
+        query, status = self._query(X, leave_out)
+        codes, probabilities, is_outside = self._labelled(query, with_probability)
+        if is_outside is not None and self._domain.max_distance is None:
+            is_guess = unmasked(status < TOO_FAR, is_outside, False) & (status == OK)
+            status[is_guess] = EXTRAPOLATED
+            message = (
+                "Places in none of the labelled polygons, whose labels are extrapolations: "
+                "{count}. To leave far ones without a label, set {}."
+            )
+            notify(message, is_guess.sum(), Option("max_distance"))
+        return status, codes, probabilities
+
+    def _labelled(
+        self, query: Query, with_probability: bool = True
+    ) -> tuple[Integers, Floats, Flags | None]:
+        """`_winners`, except that a place in a labelled polygon surely has that label.
+
+        If there are polygons, the third result is which places are well outside them all.
+        """
         codes, probabilities = self._winners(query, with_probability)
-        if self._polygons:
-            _, rows = self._polygons.holders(query)
-            codes = np.where(rows < 0, codes, self.training_.targets[rows])
-            if with_probability:
-                probabilities = np.where(rows < 0, probabilities, 1)
-        return codes, probabilities
+        if not self._polygons:
+            return codes, probabilities, None
+        metres, rows = self._polygons.holders(query)
+        codes = np.where(rows < 0, codes, self.training_.targets[rows])
+        if with_probability:
+            probabilities = np.where(rows < 0, probabilities, 1)
+        return codes, probabilities, metres > self._polygons.reach
 
     def _shares_of_labels(self, query: Query) -> Floats:
         """`_probabilities`, with the same exception."""
@@ -276,4 +294,4 @@ class PointClassifier(ClassifierMixin, PointEstimator):
         return shares
 
     def _predict_bands(self, query: Query) -> Floats:
-        return np.column_stack(self._labelled(query))
+        return np.column_stack(self._labelled(query)[:2])

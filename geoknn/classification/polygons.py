@@ -21,6 +21,7 @@ class LabelledPolygons:
     def __init__(self, shapes: np.ndarray, training: TrainingSet) -> None:
         self.index = PolygonIndex(shapes)
         self._are_all_polygons = not shapely.is_empty(shapes).any()  # or a point may be nearer
+        self.reach = _JUST_OUTSIDE * self.index.width
         self._groups = training.groups
         places = training.positions
         outline = distinct_rows(places.lon, places.lat, shapely.area(shapes))
@@ -29,7 +30,10 @@ class LabelledPolygons:
         self._settles = np.append(labels == 1, False)
 
     def holders(self, query: Query) -> tuple[Floats, Integers]:
-        """For each place, the metres to the polygon that gives it its label, and its row or -1."""
+        """For each place, the metres to the polygon that gives it its label, and its row or -1.
+
+        The metres are over `reach` only where all the rows are polygons, and none is near.
+        """
         places = query.positions.with_attributes(None)
         rows = self.index.locate(places.lon, places.lat)
         metres = np.zeros(len(rows))
@@ -42,4 +46,4 @@ class LabelledPolygons:
 
     @cached_property
     def _borders(self) -> Borders:
-        return Borders(self.index, _JUST_OUTSIDE * self.index.width)
+        return Borders(self.index, self.reach)

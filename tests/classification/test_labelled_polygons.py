@@ -47,6 +47,17 @@ def test_regions_and_voters_are_the_polygons():
     assert voters[voters.place == 1].metres.min() > 0
 
 
+@pytest.mark.parametrize("kind", [GeoKNNClassifier, CentroidClassifier])
+def test_a_place_well_outside_the_polygons_is_extrapolated(kind):
+    places = [[2.5, 48.25], [3.01, 48.25], [3.1, 48.25]]
+    with pytest.warns(GeoKNNWarning, match="none of the labelled polygons.*: 1"):
+        found = kind().fit(TERRITORIES, LABELS).predict_frame(places)
+    assert found.status.tolist() == ["ok", "ok", "extrapolated"]
+    assert set(kind(max_distance=1e5).fit(TERRITORIES, LABELS).predict_frame(places).status) == {
+        "ok"
+    }
+
+
 def test_a_polygon_does_not_label_itself():
     with pytest.warns(GeoKNNWarning, match="no other has"):
         assert (GeoKNNClassifier().fit(TERRITORIES, LABELS).predict() != LABELS).all()
