@@ -95,7 +95,8 @@ class Addresses(Recorded):
         if attributes:
             self.table = columns_of(places, attributes, "support").iloc[row[used]]
         by_weight = f"per unit of {self.weight_column or 'support weight'}"
-        self.unit = by_weight if self.is_weighted else "per address"
+        by_place = "per address" if shapes is None else "per support polygon"
+        self.unit = by_weight if self.is_weighted else by_place
 
     def record_with(self, names: list[Any]) -> Record:
         """Its record, with those of its attributes that have these names."""

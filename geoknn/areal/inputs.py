@@ -61,6 +61,7 @@ class PlaceReader:
             cells = peopled_cells(support, areas.reach(), self.crs)
             addresses = self._addresses(cells, PEOPLE, [], areas)
             addresses.are_cells = True
+            addresses.unit = "per person"
             return addresses
         addresses = self._addresses(support, weight, attributes, areas)
         message = "{count} place(s) of {} lie in no area, and were left out."

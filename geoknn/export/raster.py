@@ -27,6 +27,8 @@ from geoknn.validation import check_number
 RASTER_EXTENSIONS = (".tif", ".tiff")
 MOST_CELLS = 400_000_000  # 1.6 GB a band before compression, and some minutes of work
 _PER_KM2 = "per km²"
+# A large cell's centre may miss a whole town, so its count is summed. That takes ten times as long.
+_MOST_COARSE_CELLS = 500_000
 _WINDOW = (256, 4096)  # whole tiles, a few at a time, so that memory does not grow with the raster
 _FORMAT = {"driver": "GTiff", "dtype": "float32", "nodata": np.nan, "bigtiff": "if_safer"}
 _COMPRESSION = {"tiled": True, "compress": "deflate", "predictor": 3}
@@ -116,7 +118,8 @@ def _grid(bounds: Floats, cell_size: float | Literal["auto"], crs: pyproj.CRS) -
 def _write(path: Path, grid: Grid, model: SpatialModel, outline: gpd.GeoSeries) -> None:
     layout = {"width": grid.columns, "height": grid.rows, "count": len(model.bands_)}
     layout["transform"] = rasterio.Affine(grid.cell, 0, grid.west, 0, -grid.cell, grid.north)
-    is_summed = model.bands_[0].is_summed
+    is_coarse = grid.rows * grid.columns <= _MOST_COARSE_CELLS
+    is_summed = model.bands_[0].is_summed or (model.bands_[0].unit == _PER_KM2 and is_coarse)
     estimated = False
     checksums = {}
     with rasterio.open(path, "w", crs=grid.crs, **layout, **_FORMAT, **_COMPRESSION) as tiff:

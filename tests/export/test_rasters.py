@@ -69,6 +69,15 @@ def test_counts_are_a_density_that_adds_up_to_the_total(tmp_path):
     )
 
 
+def test_coarse_cells_hold_the_count_of_a_town_that_no_centre_is_in(tmp_path):
+    town = shapely.box(700_100, 6_600_100, 700_300, 6_600_300)
+    country = shapely.box(698_000, 6_598_000, 703_000, 6_603_000) - town
+    areas = gpd.GeoSeries([town, country], crs=2154)
+    smoother = geoknn.AreaSmoother(kind="count").fit(areas, [9000, 1000])
+    write_raster(smoother, tmp_path / "a.tif", cell_size=1000)
+    assert cells_of(tmp_path / "a.tif").iloc[:, 0].sum() == pytest.approx(10_000, rel=0.01)
+
+
 def test_several_values_across_the_antimeridian_are_bands_of_a_small_raster(tmp_path):
     box = shapely.Polygon([(179, 0), (-179, 0), (-179, 1), (179, 1)])
     areas = gpd.GeoDataFrame({"a": [1], "b": [2]}, geometry=[box], crs=4326)
