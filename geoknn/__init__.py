@@ -1,5 +1,13 @@
 """k-nearest neighbours as a spatial smoother.
 
+Start with `read`, for a file as it was published. Then:
+
+- `smooth` turns figures per area into an estimate at each address, and `compare_map` draws it.
+- `GeoKNNRegressor` estimates a value such as a price from known points; see `estimate_map`.
+- `GeoKNNClassifier` labels places, and `regions` and `region_map` draw the labels' borders.
+
+`write` saves a table, and `datasets` has data to try.
+
 Public names load on first use, so that ``import geoknn`` and ``geoknn --help`` are instant.
 """
 

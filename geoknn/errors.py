@@ -184,5 +184,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise GeoKNNError(
             f"This needs {module}, which is not installed. "
-            f'In your geoknn checkout, run: pip install ".[{extra}]"'
+            f"Run: pip install {module}. Or install geoknn again, with its [{extra}] extra."
         ) from error

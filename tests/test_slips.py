@@ -172,3 +172,10 @@ def test_one_label_in_two_spellings_gets_a_notice(slip):
     with pytest.warns(GeoKNNWarning, match="1 name.s. have several spellings"):
         model = GeoKNNClassifier(1).fit(places, ["nord-est é", slip, "sud"])
     assert len(model.classes_) == 3
+
+
+@pytest.mark.parametrize("place", [{"lon": 2, "lat": 48}, [{"lon": 2, "lat": 48}]])
+def test_a_place_as_a_dict_is_told_to_be_a_frame(place):
+    model = GeoKNNRegressor(1).fit([[2, 48], [3, 48]], [1, 2])
+    with pytest.raises(GeoKNNError, match=r"pandas\.DataFrame"):
+        model.predict(place)

@@ -41,7 +41,8 @@ class Counts(Figures):
             return self.surface_at(at)
         if self.addresses is None:
             message = (
-                "For points' shares of a count, fit with all addresses as {}. Polygons need none."
+                "A count is shared out among points only if all of them are known. "
+                "Give every address as {}, or estimate for polygons."
             )
             raise GeoKNNError(message, Option("support"))
         found = self.surface_at(at, places)

@@ -50,6 +50,8 @@ def as_table(X: Places | None) -> Table:
         return X
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size:
         return X  # checking would cost more than estimating one place
+    if type(X[0] if isinstance(X, list) and X else X) is dict:  # a sparse matrix may subclass it
+        raise GeoKNNError("X must be a table. For one place, pass pandas.DataFrame([{...}]).")
     try:
         dtype = object if isinstance(X, list) and np.asarray(X).dtype.kind == "U" else None
         return check_array(X, dtype=dtype, ensure_all_finite=False, ensure_min_samples=0)

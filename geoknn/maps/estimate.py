@@ -78,7 +78,8 @@ def estimate_map(
     (name,) = look.names_of([column])
     (units,) = look.units_of(1)
     values = as_values(y, len(X), "y")
-    factor = percent_factor(values[~model.suspect_], column, units, "a column 100 times as large")
+    remedy = "the values multiplied by 100"
+    factor = percent_factor(values[~model.suspect_], column, units, remedy)
     values = factor * values
     left = Pane("Known", "Known", picture.borders)
     if known := setting.known:

@@ -20,7 +20,7 @@ function ramp({ colours, ticks }) {
 function key(scale, title, className = "") {
   const { caption, labels, colours, listed } = scale;
   if (labels.length && !listed)
-    return element("div", "swatches", [`${labels.length} labels share the colours`]);
+    return element("div", "swatches", [`${labels.length} labels; colours repeat`]);
   const swatches = labels.map((label, i) => swatch(label, "", colours[i]));
   const body = labels.length ? [element("div", "swatches", swatches)] : ramp(scale);
   return element("div", `key ${labels.length ? "labels" : className}`, [
