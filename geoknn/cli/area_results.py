@@ -10,7 +10,7 @@ import pandas as pd
 from geoknn.areal.model import AreaModel
 from geoknn.areal.smoothing import RunningShares
 from geoknn.cli.files import Files
-from geoknn.cli.report import say, wrote
+from geoknn.cli.report import counted, say, wrote
 from geoknn.columns import find_column
 from geoknn.errors import GeoKNNError
 from geoknn.export.streaming import ColumnJob
@@ -70,7 +70,7 @@ class AreaResults:
         if (cells := self._cells) is not None:
             with files.report.step():
                 write(cells.join(model.predict_frame(cells, args.interval)), args.output)
-            files.announce(wrote(args.output, f"{len(cells):,} cells"))
+            files.announce(wrote(args.output, counted(len(cells), "cell")))
         if args.map:
             draw = partial(area_map, model, self._areas, self._names)
             files.write_map(lambda: draw(self.places(), files.map_options, **origin))

@@ -14,7 +14,7 @@ from geoknn.base import SpatialModel
 from geoknn.cli.flags import check_flags, flag, used
 from geoknn.cli.inputs import input_paths, reading_options
 from geoknn.cli.parser import given
-from geoknn.cli.report import Report, say, wrote
+from geoknn.cli.report import Report, counted, say, wrote
 from geoknn.errors import GeoKNNError
 from geoknn.export import cluster, folders
 from geoknn.export.streaming import ColumnJob, check_job, extend
@@ -136,7 +136,7 @@ class Files:
                 rows = folders.extend_folder(source, target, job, self.args.scheduler, progress)
             else:
                 rows, _ = extend(source, target, job, progress)
-        self.announce(wrote(target, f"{rows:,} rows"))
+        self.announce(wrote(target, counted(rows, "row")))
 
     def write_raster(self, model: SpatialModel) -> None:
         """Write the model's surface, if that was asked for."""

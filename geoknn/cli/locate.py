@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from geoknn.addresses.locating import locate_sources
 from geoknn.cli.inputs import input_paths, reading_options
-from geoknn.cli.report import Report, say, wrote
+from geoknn.cli.report import Report, counted, say, wrote
 from geoknn.export.streaming import ColumnJob, extend
 from geoknn.io.outputs import check_outputs
 from geoknn.io.paths import TABLE_EXTENSIONS
@@ -20,4 +20,4 @@ def run(args: Namespace, report: Report) -> None:
         (located,) = locate_sources([addresses], register, args.on, args.words)
         rows, _ = extend(located, args.output, ColumnJob(lambda places: places[[]]))
     placed = rows - located.storage.whole()["longitude"].null_count
-    say(wrote(args.output, f"{rows:,} rows, of which {placed:,} have a place,"))
+    say(wrote(args.output, f"{counted(rows, 'row')}, of which {placed:,} have a place,"))

@@ -12,7 +12,7 @@ from geoknn.base import FittedData
 from geoknn.cli.estimates import Estimates
 from geoknn.cli.files import Files
 from geoknn.cli.flags import REGION_FLAGS, flag, used
-from geoknn.cli.report import wrote
+from geoknn.cli.report import counted, wrote
 from geoknn.columns import find_column, folded
 from geoknn.errors import GeoKNNError
 from geoknn.export.streaming import ColumnJob
@@ -169,7 +169,7 @@ class PointResults:
             drawn = regions(model, files.within, units=files.units, min_area=args.min_area)
             if args.regions:
                 write(drawn, args.regions)
-                files.announce(wrote(args.regions, f"{len(drawn):,} regions"))
+                files.announce(wrote(args.regions, counted(len(drawn), "region")))
         return drawn
 
     def _write_map(self, model: Any, regions: Any) -> None:

@@ -61,6 +61,11 @@ def say(message: str) -> None:
     print(f"geoknn: {_printable(message)}", file=sys.stderr)
 
 
+def counted(count: int, noun: str) -> str:
+    """A number of things, such as "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def wrote(path: str, what: str = "") -> str:
     """The sentence that says an output is complete."""
     place = "standard output" if path == "-" else path
