@@ -92,8 +92,9 @@ class GeoIndex:
         array([[2, 1]])
         """
         k = check_count("k", k, self._index.positions.size)
+        positions = self._positions(places)
         with using_threads(self.n_jobs):
-            metres, rows = self._index.nearest(self._positions(places), k)
+            metres, rows = self._index.nearest(positions, k)
         return metres, self._as_given(rows)
 
     @taking_frames
@@ -140,7 +141,8 @@ class GeoIndex:
         return distances, found
 
     def _positions(self, places: Places) -> Positions:
-        return Positions(*lonlat(places, self.coordinates, self.crs))
+        with using_threads(self.n_jobs):
+            return Positions(*lonlat(places, self.coordinates, self.crs))
 
     def _as_given(self, rows: Integers) -> Integers:
         return rows if self._rows is None else self._rows[rows]
